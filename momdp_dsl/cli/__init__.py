@@ -1,0 +1,1 @@
+"""The momdp command: arguments and display only."""

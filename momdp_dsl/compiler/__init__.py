@@ -1,0 +1,1 @@
+"""Spec to Program, which samples or enumerates one step."""

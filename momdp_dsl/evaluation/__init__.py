@@ -1,0 +1,1 @@
+"""What a policy is worth, computed apart from every solver."""

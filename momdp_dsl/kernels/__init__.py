@@ -1,0 +1,1 @@
+"""What all compiled code shares: the decorators, row tables and random numbers."""

@@ -1,0 +1,39 @@
+"""Array types, and growing an array that kernels fill."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+SmallInts = NDArray[np.int32]
+Bools = NDArray[np.bool_]
+
+
+def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """`array` with room for `length` rows. It at least doubles when it must grow, and new rows are zero."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def offsets(sizes: NDArray[Any]) -> Ints:
+    """Where each of some consecutive runs starts, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def owners(starts: Ints) -> Ints:
+    """For each item of some consecutive runs, the run that it lies in."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def gather_runs(starts: Ints, chosen: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The chosen runs laid end to end: their new offsets, and where each of their items comes from."""
+    sizes = starts[chosen + 1] - starts[chosen]
+    new_starts = offsets(sizes)
+    return new_starts, np.repeat(starts[chosen] - new_starts[:-1], sizes) + np.arange(new_starts[-1])

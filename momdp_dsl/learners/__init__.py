@@ -1,0 +1,1 @@
+"""Algorithms that see only reset, step and the action mask."""

@@ -1,0 +1,1 @@
+"""Program to Model: every reachable state, in sparse arrays."""

@@ -1,0 +1,30 @@
+"""The explicit model: every reachable state with its choices and their outcomes."""
+
+from dataclasses import dataclass
+
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+
+END = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """States are those in which a policy can have to choose. With a horizon, a state includes its step count.
+
+    A state's choices are its offered actions, in declaration order. A choice's outcomes have positive probability,
+    are sorted by target, and differ in target or in reward. The target of an outcome that ends the episode is END.
+    """
+
+    program: Program
+    observations: Ints  # states x entries, as the environment shows them
+    choice_start: Ints  # states + 1
+    action: SmallInts  # per choice
+    outcome_start: Ints  # choices + 1
+    target: SmallInts  # per outcome
+    probability: Floats  # per outcome
+    reward: Floats  # outcomes x objectives, every objective maximised, not discounted
+    start_target: SmallInts  # distinct and sorted; END stands for the starts that are terminal
+    start_probability: Floats
+    states: int  # for reports: distinct states without the step count
+    transitions: int  # for reports: distinct (state, action, target) without the step count

@@ -1,0 +1,1 @@
+"""Dynamic programming on a bare decision graph, whether it came from a model or from a learner's counts."""

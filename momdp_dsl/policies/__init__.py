@@ -1,0 +1,1 @@
+"""Policies that can be run, stored and evaluated."""

@@ -1,0 +1,25 @@
+"""How long jobs tell whoever is watching how far they are."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Watcher = Callable[[str, float | None], None]
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+def report(message: str, done: float | None = None) -> None:
+    """Say what is going on and, where it is known, which share of it is done."""
+    watcher = _watcher.get()
+    if watcher is not None:
+        watcher(message, done)
+
+
+@contextmanager
+def watched_by(watcher: Watcher) -> Iterator[None]:
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)

@@ -1,0 +1,1 @@
+"""Small specs, each of which shows one rule of what results mean."""

@@ -1,10 +1,28 @@
 """Finite controllers: each node names an action and, for each next state, a node."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from momdp_dsl.kernels.arrays import Ints
+from momdp_dsl.kernels.jit import inner
+from momdp_dsl.planning.nodes import Plan
+from momdp_dsl.policies.policy import Policy, first_offered
 
 NO_NODE = -1
+
+
+class LinkTables(NamedTuple):
+    """The arrays of a `Controllers` that kernels read."""
+
+    fallback: Ints
+    action: Ints
+    link_start: Ints
+    link_state: Ints
+    link_node: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,3 +42,61 @@ class Controllers:
     link_state: Ints  # per link: a row of `observations`; ascending within a node
     link_node: Ints  # per link
     roots: Ints  # per policy
+
+    @cached_property
+    def tables(self) -> LinkTables:
+        return LinkTables(*(np.require(getattr(self, name), np.int64, "CW") for name in LinkTables._fields))
+
+    @cached_property
+    def state_numbers(self) -> dict[tuple[int, ...], int]:
+        return {tuple(row): number for number, row in enumerate(self.observations.tolist())}
+
+
+class ControllerPolicy(Policy):
+    """One of the policies of a `Controllers`."""
+
+    def __init__(self, controllers: Controllers, index: int) -> None:
+        self.controllers, self.index = controllers, index
+        self.reset()
+
+    def reset(self) -> None:
+        self._node = int(self.controllers.roots[self.index])
+
+    def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
+        state = self.controllers.state_numbers.get(tuple(np.ravel(observation).tolist()), NO_NODE)
+        self._node = int(follow(self.controllers.tables, self._node, state))
+        return first_offered(mask, None if self._node == NO_NODE else int(self.controllers.action[self._node]))
+
+
+@inner
+def follow(tables: LinkTables, node: int, state: int) -> int:
+    """The node after `node` on seeing a known state. Either may be NO_NODE."""
+    if state == NO_NODE:
+        return NO_NODE
+    if node != NO_NODE:
+        low, high = tables.link_start[node], tables.link_start[node + 1]
+        while low < high:
+            middle = (low + high) >> 1
+            if tables.link_state[middle] == state:
+                return tables.link_node[middle]
+            low, high = (middle + 1, high) if tables.link_state[middle] < state else (low, middle)
+    return tables.fallback[state]
+
+
+def stationary_controllers(observations: Ints, actions: Ints) -> Controllers:
+    """The policy that takes `actions[k]` on seeing `observations[k]`: one node per action, reached by falling back."""
+    distinct, fallback = np.unique(actions, return_inverse=True)
+    no_links = np.zeros(0, np.int64)
+    action = np.append(distinct, 0).astype(np.int64)
+    link_start = np.zeros(len(action) + 1, np.int64)
+    return Controllers(observations, fallback, action, link_start, no_links, no_links, np.array([len(distinct)]))
+
+
+def controllers_of_plan(plan: Plan, observations: Ints) -> Controllers:
+    """`observations` has a row for each state of the plan's graph but the root."""
+    distinct, nodes = np.unique(plan.fallback_action, return_inverse=True)
+    fallback = np.full(len(observations), NO_NODE)
+    fallback[plan.fallback_state] = len(plan.action) + nodes
+    link_start = np.append(plan.link_start, np.full(len(distinct), plan.link_start[-1]))
+    action = np.append(plan.action, distinct)
+    return Controllers(observations, fallback, action, link_start, plan.link_state, plan.link_node, plan.roots)

@@ -1,0 +1,245 @@
+"""White's (1982) backup of sets of vectors, with the links that make each new vector a policy.
+
+    V(s) <- nondominated(union over choices of reward + sum over edges of weight * V(target))
+
+A lower set holds values of real policies: it keeps what it has unless the backup beats it. An upper set lies above
+every policy's value, and is replaced when the backup is lower somewhere.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from momdp_dsl.fronts.dominance import pareto_sum, prune, uncovered
+from momdp_dsl.fronts.graph import Graph
+from momdp_dsl.fronts.index import Index
+from momdp_dsl.fronts.workspace import NO_ROOM, Precision, Workspace, copy_row, sort_descending, spend
+from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+from momdp_dsl.kernels.jit import inner, kernel
+
+NEW_NODE = -1
+OLD_POINT = -1
+# A set that weighs less than this share of a sum is thinned before it: its detail would be lost there anyway.
+LIGHT_SHARE = 0.15
+
+# Entries of `Updates.counts`.
+STATES_DONE, POINTS, CHILDREN, WORK = range(4)
+
+
+class Sets(NamedTuple):
+    """One set per state, as a run in a shared pool."""
+
+    start: Ints
+    size: Ints
+    points: Floats
+    node: Ints  # per point: the controller node whose value it is
+
+
+class Updates(NamedTuple):
+    """What a batch of backups gives, state after state."""
+
+    size: Ints  # per state of the batch: its new set's size, or 0 if the old set stays
+    points: Floats
+    node: Ints  # per point: an old node, or NEW_NODE
+    choice: Ints  # per point with a new node
+    children: SmallInts  # per edge of each new node's choice
+    counts: Ints
+    spans: Ints  # scratch: the runs of rows that are being summed or united
+    shares: Floats  # scratch: their weights
+
+
+def new_updates(graph: Graph, capacity: int) -> Updates:
+    most_edges = int(np.diff(graph.edge_start).max())
+    spans = int(np.diff(graph.choice_start).max()) + 2 * most_edges + 1
+    return Updates(
+        np.empty(len(graph.choice_start), np.int64),
+        np.empty((capacity, graph.reward.shape[1])),
+        np.empty(capacity, np.int64),
+        np.empty(capacity, np.int64),
+        np.empty(4 * capacity, np.int32),
+        np.zeros(4, np.int64),
+        np.empty((spans, 2), np.int64),
+        np.empty(spans),
+    )
+
+
+@kernel
+def back_up(
+    graph: Graph,
+    sets: Sets,
+    states: Ints,
+    precision: Precision,
+    slack: Floats,
+    space: Workspace,
+    index: Index | None,
+    updates: Updates,
+) -> int:
+    """Back up the states in turn, all from `sets`. Returns 0, or why it stopped after `updates.counts` states.
+
+    A set counts as changed only if the change is larger than `slack`.
+    """
+    for entry in range(4):
+        updates.counts[entry] = 0
+    for state in states:
+        first_choice = graph.choice_start[state]
+        choices = graph.choice_start[state + 1] - first_choice
+        top = 0
+        for choice in range(choices):
+            top = _continuations(graph, sets, first_choice + choice, precision, space, index, updates, choice, top)
+            if top < 0:
+                return top
+
+        first = top
+        for choice in range(choices):
+            if top + updates.spans[choice, 1] - updates.spans[choice, 0] > len(space.points):
+                return NO_ROOM
+            for row in range(updates.spans[choice, 0], updates.spans[choice, 1]):
+                for objective in range(space.points.shape[1]):
+                    reward = graph.reward[first_choice + choice, objective]
+                    space.points[top, objective] = reward + space.points[row, objective]
+                space.left[top], space.right[top] = first_choice + choice, row
+                top += 1
+        first, top = top, prune(space, index, precision, 1.0, first, top, top)
+        if top < 0:
+            return top
+
+        old_first, old_last = top, _load(sets, state, 1.0, OLD_POINT, space, top)
+        if old_last < 0:
+            return old_last
+        if precision.upward:
+            if uncovered(space, index, slack, old_first, old_last, first, top) == old_first:
+                top = first
+        else:
+            top = uncovered(space, index, slack, first, top, old_first, old_last)
+            if top > first:
+                for row in range(old_first, old_last):
+                    copy_row(space, row, top)
+                    top += 1
+                first, top = top, prune(space, index, precision, 1.0, first, top, top)
+                if top < 0:
+                    return top
+        if not _record(graph, precision.upward, space, first, top, updates):
+            return NO_ROOM
+    return 0
+
+
+@inner
+def _load(sets: Sets, state: int, weight: float, tag: int, space: Workspace, top: int) -> int:
+    """Append a state's set times `weight`. Its rows hold the negative `tag` and their node."""
+    if top + sets.size[state] > len(space.points):
+        return NO_ROOM
+    spend(space.meter, sets.size[state] + 16)
+    for point in range(sets.start[state], sets.start[state] + sets.size[state]):
+        for objective in range(space.points.shape[1]):
+            space.points[top, objective] = weight * sets.points[point, objective]
+        space.left[top], space.right[top] = tag, sets.node[point]
+        top += 1
+    return top
+
+
+@inner
+def _continuations(
+    graph: Graph,
+    sets: Sets,
+    choice: int,
+    precision: Precision,
+    space: Workspace,
+    index: Index | None,
+    updates: Updates,
+    span: int,
+    top: int,
+) -> int:
+    """Append the Pareto sum over a choice's edges, and note its rows in `spans[span]`.
+
+    The two lightest sets are summed first, as in Huffman's code. Each sum is thinned in proportion to its weight, so
+    that order loses the least.
+    """
+    spans, shares = updates.spans, updates.shares
+    first_edge = graph.edge_start[choice]
+    edges = graph.edge_start[choice + 1] - first_edge
+    if top + edges >= len(space.points):
+        return NO_ROOM
+    if edges == 0:
+        for objective in range(space.points.shape[1]):
+            space.points[top, objective] = 0.0
+        spans[span, 0], spans[span, 1] = top, top + 1
+        return top + 1
+
+    for edge in range(edges):
+        space.keys[edge] = -graph.weight[first_edge + edge]
+    sort_descending(space.keys, space.order, space.spare, 0, edges)
+    for place in range(edges):
+        edge = space.order[place]
+        shares[span + place] = graph.weight[first_edge + edge]
+        spans[span + place, 0] = top
+        top = _load(sets, np.int64(graph.target[first_edge + edge]), shares[span + place], -1 - edge, space, top)
+        if top < 0:
+            return top
+        spans[span + place, 1] = top
+
+    # Two queues, each in order of weight: the edges' sets, and the sums made so far.
+    next_leaf, next_sum = span, span + edges
+    for made in range(span + edges, span + 2 * edges - 1):
+        light = heavy = 0
+        for _ in range(2):
+            light = heavy
+            if next_leaf < span + edges and (next_sum == made or shares[next_leaf] <= shares[next_sum]):
+                heavy = next_leaf
+                next_leaf += 1
+            else:
+                heavy = next_sum
+                next_sum += 1
+        shares[made] = share = shares[light] + shares[heavy]
+        a, a_end = spans[light, 0], spans[light, 1]
+        if precision.grid[0] > 0 and shares[light] < LIGHT_SHARE * share:
+            a, a_end = top, prune(space, index, precision, LIGHT_SHARE * share, a, a_end, top)
+            if a_end < 0:
+                return a_end
+            top = a_end
+        spans[made, 0] = top
+        top = pareto_sum(space, index, precision, share, a, a_end, spans[heavy, 0], spans[heavy, 1], top)
+        if top < 0:
+            return top
+        spans[made, 1] = top
+    whole = span + 2 * edges - 2
+    spans[span, 0], spans[span, 1] = spans[whole, 0], spans[whole, 1]
+    return top
+
+
+@inner
+def _record(graph: Graph, upward: bool, space: Workspace, first: int, last: int, updates: Updates) -> bool:
+    """Write out the rows as the next state's new set, unless all are old. False if they do not fit."""
+    point, child = updates.counts[POINTS], updates.counts[CHILDREN]
+    if point + last - first > len(updates.points):
+        return False
+    changed = False
+    for row in range(first, last):
+        for objective in range(space.points.shape[1]):
+            updates.points[point, objective] = space.points[row, objective]
+        choice = space.left[row]
+        updates.choice[point] = choice
+        updates.node[point] = space.right[row] if choice == OLD_POINT else NEW_NODE
+        point += 1
+        changed |= choice != OLD_POINT
+        if upward or choice == OLD_POINT:
+            continue
+        edges = graph.edge_start[choice + 1] - graph.edge_start[choice]
+        if child + edges > len(updates.children):
+            return False
+        pending = space.order
+        pending[0], size = space.right[row], min(edges, 1)
+        while size > 0:
+            size -= 1
+            part = pending[size]
+            if space.left[part] < 0:
+                updates.children[child - 1 - space.left[part]] = space.right[part]
+            else:
+                pending[size], pending[size + 1] = space.left[part], space.right[part]
+                size += 2
+        child += edges
+    updates.size[updates.counts[STATES_DONE]] = last - first if changed else 0
+    updates.counts[STATES_DONE] += 1
+    updates.counts[WORK] = space.meter[0]
+    if changed:
+        updates.counts[POINTS], updates.counts[CHILDREN] = point, child
+    return True

@@ -1,0 +1,52 @@
+"""Numbers that say how good a set of points is."""
+
+import math
+
+import numpy as np
+
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.jit import kernel
+
+
+def hypervolume(points: Floats, reference: Floats) -> float:
+    """The volume between the points and the reference. A point that does not beat the reference adds nothing."""
+    import moocore
+
+    inside = points[(points > reference).all(axis=1)]
+    return float(moocore.hypervolume(-inside, ref=-reference)) if len(inside) else 0.0
+
+
+def additive_epsilon(points: Floats, targets: Floats, scale: Floats) -> float:
+    """The least t >= 0 such that each target is at most `t * scale` above some point, in every objective."""
+    return float(shortfalls(points, targets, scale, only_worst=True).max(initial=0.0))
+
+
+def shortfalls(points: Floats, targets: Floats, scale: Floats, *, only_worst: bool = False) -> Floats:
+    """The additive epsilon for each target alone. With `only_worst`, all but the largest may be too high."""
+    points, targets = np.asarray(points, float) / scale, np.asarray(targets, float) / scale
+    order = np.argsort(targets[:, 0])
+    found = np.empty(len(targets))
+    _search_outwards(points[np.argsort(points[:, 0])], targets[order], only_worst, found)
+    return found[np.argsort(order)]
+
+
+@kernel
+def _search_outwards(points: Floats, targets: Floats, only_worst: bool, found: Floats) -> None:
+    """Both sets are sorted alike, so the point that served one target is near the one that serves the next."""
+    enough, centre = 0.0, 0
+    for target in range(len(targets)):
+        least, nearest = math.inf, centre
+        for step in range(2 * len(points)):
+            point = centre + ((step + 1) // 2 if step & 1 else -(step // 2))
+            if not 0 <= point < len(points):
+                continue
+            shortfall = 0.0
+            for objective in range(points.shape[1]):
+                shortfall = max(shortfall, targets[target, objective] - points[point, objective])
+            if shortfall < least:
+                least, nearest = shortfall, point
+                if least <= enough:
+                    break
+        found[target], centre = least, nearest
+        if only_worst:
+            enough = max(enough, least)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+from momdp_dsl.language.diagnostics import Diagnostic
 
 END = -1
 
@@ -28,3 +29,4 @@ class Model:
     start_probability: Floats
     states: int  # for reports: distinct states without the step count
     transitions: int  # for reports: distinct (state, action, target) without the step count
+    warnings: tuple[Diagnostic, ...] = ()  # what is never reached or rewarded; `program.warnings` has the others

@@ -1,0 +1,206 @@
+"""The kernel that enumerates steps: for each state in turn, its offered actions and all their outcomes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from momdp_dsl.compiler import instructions as ins
+from momdp_dsl.compiler.branches import DRAW, PROBABILITY, Queue, merge, record_size, restore, save
+from momdp_dsl.compiler.distributions import LEAST_ENUMERATED, next_weight, outcomes
+from momdp_dsl.compiler.machine import FAILURE, begin, execute, failed, first_low, first_offered, first_reward
+from momdp_dsl.compiler.states import States, number_state, unpack
+from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+from momdp_dsl.kernels.jit import inline, kernel
+from momdp_dsl.kernels.rows import MISSING
+
+END = -1
+BEFORE_START = -1  # the state whose one choice is the start
+
+# Why the kernel returned.
+DONE, PAUSED, FAILED, TOO_MANY_BRANCHES, QUEUE_FULL, STATES_FULL, CHOICES_FULL, OUTCOMES_FULL = range(8)
+# Its counters. The first three move on only when a state is complete, so after making room it can just be called again.
+NEXT_STATE, CHOICES, OUTCOMES, TRANSITIONS, NEXT_TICKET, MOST_BRANCHES, COUNTERS = range(7)
+
+_WORK_PER_SLICE = 20_000_000
+_WORK_PER_BRANCH = 20
+
+
+class Graph(NamedTuple):
+    """The arrays of a Model, with room to spare."""
+
+    choice_start: Ints
+    action: SmallInts
+    outcome_start: Ints
+    target: SmallInts
+    probability: Floats
+    reward: Floats
+
+
+@kernel
+def expand(
+    code: ins.Code, memory: Floats, values: Floats, queue: Queue, states: States, graph: Graph, counters: Ints
+) -> int:
+    """Go on for a while from NEXT_STATE. After the start, it pauses with the start's outcomes as choice 0."""
+    lows, offered = first_low(memory), first_offered(memory)
+    work = 0.0
+    while counters[NEXT_STATE] < states.table.size[0]:
+        state, choice, written, transitions = counters[NEXT_STATE], counters[CHOICES], counters[OUTCOMES], 0
+        count = 1
+        if state != BEFORE_START:
+            unpack(states, state, values, memory, lows)
+            _load(memory, values)
+            stop = execute(code, memory, begin(code, memory, ins.GUARDS))
+            if stop == FAILURE:
+                return FAILED
+            count = int(memory[ins.OFFERED_COUNT])
+            work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT] + stop - code[ins.GUARDS, ins.OUT]
+        if state + 1 >= len(graph.choice_start) or choice + count > len(graph.action):
+            return CHOICES_FULL
+        for place in range(count):
+            action = int(memory[offered + place])
+            _load(memory, values)
+            at = begin(code, memory, ins.START if state == BEFORE_START else ins.FIRST_ACTION + action)
+            status, end = _enumerate(code, memory, at, queue, states, graph, written, counters)
+            if status != DONE:
+                return status
+            work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT]
+            _sort(graph, written, end)
+            written, targets = _merge_equal(graph, written, end)
+            transitions += targets
+            graph.action[choice] = action
+            choice += 1
+            graph.outcome_start[choice] = written
+        graph.choice_start[state + 1] = choice
+        counters[NEXT_STATE], counters[CHOICES], counters[OUTCOMES] = state + 1, choice, written
+        counters[TRANSITIONS] += transitions
+        if work > _WORK_PER_SLICE or state == BEFORE_START:
+            return PAUSED
+    return DONE
+
+
+@inline
+def _load(memory: Floats, values: Floats) -> None:
+    for entry in range(len(values)):
+        memory[np.uint32(ins.FIRST_ENTRY + entry)] = values[entry]
+
+
+@inline
+def _enumerate(
+    code: ins.Code, memory: Floats, at: int, queue: Queue, states: States, graph: Graph, written: int, counters: Ints
+) -> tuple[int, int]:
+    """Run every branch of one routine, adding an outcome for each. Gives the status and the end of the outcomes."""
+    rewards, lows = first_reward(memory), first_low(memory)
+    width, first_ticket = lows - ins.FIRST_ENTRY, counters[NEXT_TICKET]
+    record = waiting = free = 0  # the record whose draw is being run through, the next one, and the end of the queue
+    draw = opcode = 0
+    value = last = weight = last_weight = total = a = b = 0.0
+    probability = 1.0
+    for _ in range(counters[MOST_BRANCHES]):
+        stop = execute(code, memory, at)
+        if stop == FAILURE:
+            return FAILED, written
+        memory[ins.WORK_LEFT] -= _WORK_PER_BRANCH + width + min(abs(stop - at), 1000)
+        if memory[ins.WORK_LEFT] < 0:
+            failed(memory, draw if waiting else stop)
+            return FAILED, written
+        stopper = code[np.uint32(stop), ins.OPCODE]
+        if stopper >= ins.CATEGORICAL:
+            size = record_size(queue, stop, width)
+            if free + size > len(queue.records):
+                failed(memory, stop)
+                return QUEUE_FULL, written
+            save(queue, free, memory, stop, probability, width)
+            # A step's first draw has nothing to merge with, and most steps have no other.
+            if free == 0 or not merge(queue.records, queue.buckets, free, size, waiting, first_ticket):
+                free += size
+                counters[NEXT_TICKET] = first_ticket + free
+        else:
+            if written == len(graph.target):
+                return OUTCOMES_FULL, written
+            target = END
+            if stopper == ins.GO_ON:
+                target = number_state(states, memory, lows)
+                if target == MISSING:
+                    return STATES_FULL, written
+            outcome = np.uint32(written)
+            graph.target[outcome], graph.probability[outcome] = target, probability
+            for objective in range(graph.reward.shape[1]):
+                graph.reward[outcome, objective] = memory[np.uint32(rewards + objective)]
+            written += 1
+
+        probability = 0.0
+        while probability == 0:  # a branch that cannot happen, or whose probability underflows, is not run
+            is_new = value >= last
+            if is_new:
+                if waiting == free:
+                    return DONE, written
+                record, draw = waiting, int(queue.records[np.uint32(waiting + DRAW)])
+                waiting += record_size(queue, draw, width)
+            restore(queue, record, memory, draw, width)
+            if is_new:
+                here = np.uint32(draw)
+                opcode, a, b = code[here, ins.OPCODE], memory[code[here, ins.A]], memory[code[here, ins.B]]
+                value, last, weight, last_weight, total = outcomes(opcode, memory, a, b, LEAST_ENUMERATED)
+            else:
+                weight = last_weight if value + 1 == last else next_weight(opcode, memory, a, b, value, weight)
+                value += 1
+                memory[ins.WORK_LEFT] -= 1
+            if math.isnan(total) or memory[ins.WORK_LEFT] < 0:
+                failed(memory, draw)
+                return FAILED, written
+            probability = queue.records[np.uint32(record + PROBABILITY)] * (weight / total)
+        memory[code[np.uint32(draw), ins.OUT]] = value
+        at = draw + 1
+    failed(memory, draw)
+    return TOO_MANY_BRANCHES, written
+
+
+@inline
+def _order(graph: Graph, one: np.uint32, other: np.uint32) -> float:
+    """Negative, zero or positive as one outcome sorts before, with or after the other."""
+    if graph.target[one] != graph.target[other]:
+        return float(graph.target[one] - graph.target[other])
+    for objective in range(graph.reward.shape[1]):
+        if graph.reward[one, objective] != graph.reward[other, objective]:
+            return graph.reward[one, objective] - graph.reward[other, objective]
+    return 0.0
+
+
+@inline
+def _sort(graph: Graph, first: int, end: int) -> None:
+    """Shell's sort, which needs no space, and is an insertion sort on the few outcomes of most steps."""
+    gap = 1
+    while gap * 8 < end - first:
+        gap = gap * 9 // 4 + 1
+    while gap:
+        for place in range(first + gap, end):
+            while place - gap >= first and _order(graph, np.uint32(place - gap), np.uint32(place)) > 0:
+                one, other = np.uint32(place - gap), np.uint32(place)
+                graph.target[one], graph.target[other] = graph.target[other], graph.target[one]
+                graph.probability[one], graph.probability[other] = graph.probability[other], graph.probability[one]
+                for objective in range(graph.reward.shape[1]):
+                    held = graph.reward[one, objective]
+                    graph.reward[one, objective] = graph.reward[other, objective]
+                    graph.reward[other, objective] = held
+                place -= gap
+        gap = gap * 4 // 9 if gap != 2 else 1
+
+
+@inline
+def _merge_equal(graph: Graph, first: int, end: int) -> tuple[int, int]:
+    """Merge sorted outcomes that have one target and one reward. Gives their new end, and how many targets differ."""
+    last, targets = first, 1
+    for place in range(first + 1, end):
+        source, kept = np.uint32(place), np.uint32(last)
+        if _order(graph, kept, source) == 0:
+            graph.probability[kept] += graph.probability[source]
+            continue
+        targets += graph.target[kept] != graph.target[source]
+        last += 1
+        if last != place:
+            kept = np.uint32(last)
+            graph.target[kept], graph.probability[kept] = graph.target[source], graph.probability[source]
+            for objective in range(graph.reward.shape[1]):
+                graph.reward[kept, objective] = graph.reward[source, objective]
+    return last + 1, targets

@@ -1,0 +1,176 @@
+"""Searching a program's states breadth first: giving the kernel room, holding it to the limits, and tracing paths."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momdp_dsl import limits, progress
+from momdp_dsl.compiler import expansion as kernel
+from momdp_dsl.compiler import instructions as ins
+from momdp_dsl.compiler.branches import new_queue
+from momdp_dsl.compiler.expansion import BEFORE_START, CHOICES, NEXT_STATE, OUTCOMES, TRANSITIONS, Graph, expand
+from momdp_dsl.compiler.faults import Step, situated, step_error
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.compiler.states import new_states, observations
+from momdp_dsl.errors import LimitError
+from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.kernels.rows import with_room
+from momdp_dsl.language.diagnostics import SpecError, past_limit
+
+_FIRST_ROOM = 4096
+_CELLS_PER_BRANCH = 16  # that the queue may hold on average, at the limit on branches
+_OUTCOMES_BEFORE_FORECAST = 2_000_000
+_SECONDS_FOR_A_PATH = 1.0
+
+
+class Explorer:
+    def __init__(self, program: Program, max_states: int | None = None) -> None:
+        self.program, self.max_states = program, max_states
+        machine, room = program.machine, _FIRST_ROOM
+        self.memory = machine.memory.copy()
+        self.values = self.memory[ins.FIRST_ENTRY :][: len(program.observation_sizes)].copy()
+        self.queue = new_queue(room, machine.kept_start, machine.kept)
+        self.states = new_states(program.observation_sizes)
+        self.graph = Graph(
+            choice_start=np.zeros(room + 1, np.int64),
+            action=np.zeros(room, np.int32),
+            outcome_start=np.zeros(room + 1, np.int64),
+            target=np.zeros(room, np.int32),
+            probability=np.zeros(room),
+            reward=np.zeros((room, len(program.objectives))),
+        )
+        self.counters = np.zeros(kernel.COUNTERS, np.int64)
+        self.counters[[NEXT_STATE, kernel.NEXT_TICKET, kernel.MOST_BRANCHES]] = BEFORE_START, 1, limits.BRANCHES.value
+        self.start_target, self.start_probability = np.zeros(0, np.int32), np.zeros(0)
+
+    @property
+    def found(self) -> int:
+        return int(self.states.table.size[0])
+
+    def run(self) -> Graph:
+        """Explore every state, and cut the arrays to size."""
+        while not self.advance():
+            progress.report(f"building the model: {self.found:,} states")
+        choices, outcomes = self.counters[[CHOICES, OUTCOMES]].tolist()
+        for array, length in zip(self.graph, (self.found + 1, choices, choices + 1, *[outcomes] * 3), strict=True):
+            _resize(array, length)
+        return self.graph
+
+    def advance(self) -> bool:
+        """Explore for a moment. Gives whether every state is done."""
+        before = self.counters.copy()
+        code = self.program.machine.code
+        status = expand(code, self.memory, self.values, self.queue, self.states, self.graph, self.counters)
+        if status == kernel.FAILED:
+            raise self._here(step_error(self.program, self.memory))
+        if status == kernel.TOO_MANY_BRANCHES:
+            raise self._too_many_branches()
+        self._check_size(before)
+        if before[NEXT_STATE] == BEFORE_START and status == kernel.PAUSED:
+            count = self.counters[OUTCOMES]
+            self.start_target = self.graph.target[:count].copy()
+            self.start_probability = self.graph.probability[:count].copy()
+            self.counters[[CHOICES, OUTCOMES, TRANSITIONS]] = self.graph.choice_start[0] = 0
+        self._make_room(status)
+        return status == kernel.DONE
+
+    def _make_room(self, status: int) -> None:
+        graph = self.graph
+        if status == kernel.QUEUE_FULL:
+            most = limits.BRANCHES.value * _CELLS_PER_BRANCH
+            if len(self.queue.records) >= most:
+                raise self._too_many_branches()
+            self.queue = new_queue(min(8 * len(self.queue.records), most), self.queue.kept_start, self.queue.kept)
+        elif status == kernel.STATES_FULL:
+            self.states = self.states._replace(table=with_room(self.states.table, _more(self.found) - self.found))
+        elif status == kernel.OUTCOMES_FULL:
+            length = _more(len(graph.target))
+            self._check_memory(len(graph.target) * self._outcome_bytes)
+            for array in (graph.target, graph.probability, graph.reward):
+                _resize(array, length)
+        elif status == kernel.CHOICES_FULL:
+            if self.counters[NEXT_STATE] + 1 >= len(graph.choice_start):
+                _resize(graph.choice_start, _more(len(graph.choice_start)))
+            else:
+                _resize(graph.action, _more(len(graph.action)))
+                _resize(graph.outcome_start, len(graph.action) + 1)
+
+    @property
+    def _outcome_bytes(self) -> int:
+        return 12 + 8 * len(self.program.objectives)
+
+    def _check_size(self, before: Ints) -> None:
+        if self.found > limits.STATES.value:
+            raise limits.STATES.error("the model")
+        if self.max_states is not None and self.found > self.max_states:
+            raise LimitError(f"the model has more than {self.max_states:,} states")
+        state_bytes = self.found * 8 * (3 + len(self.values) + len(self.states.key))
+        done, choices, outcomes = self.counters[[NEXT_STATE, CHOICES, OUTCOMES]].tolist()
+        used = state_bytes + 12 * choices + self._outcome_bytes * outcomes
+        self._check_memory(used)
+        # Filling the memory can take a minute. Stop early if the states already found, at the rate of the latest ones,
+        # would need it several times over.
+        if outcomes > _OUTCOMES_BEFORE_FORECAST and 0 < before[NEXT_STATE] < done:
+            rate = (outcomes - int(before[OUTCOMES])) / (done - int(before[NEXT_STATE]))
+            if used + (self.found - done) * rate * self._outcome_bytes > 3 * limits.MEMORY.value * 10**6:
+                raise limits.MEMORY.error(
+                    f"with {self.found:,} states found and {rate:,.0f} outcomes to each, the model"
+                )
+
+    def _check_memory(self, used: int) -> None:
+        if used > limits.MEMORY.value * 10**6:
+            raise limits.MEMORY.error(f"with {self.found:,} states found so far, the model")
+        if len(self.graph.target) > limits.MEMORY.ceiling * 0.75:
+            raise LimitError("the model has more outcomes than 32 bits can number\nfix: make it smaller")
+
+    def _too_many_branches(self) -> SpecError:
+        spans, at = self.program.machine.spans, int(self.memory[ins.FAILED_AT])
+        return self._here(past_limit(spans[at], limits.BRANCHES, "listing the outcomes of this draw"))
+
+    def _here(self, found: SpecError) -> SpecError:
+        state, routine = int(self.counters[NEXT_STATE]), int(self.memory[ins.ROUTINE])
+        if state == BEFORE_START:
+            return situated(found, self.program, routine, self.start_target.astype(np.int64), None)
+        return situated(found, self.program, routine, observations(self.states, np.array([state]))[0], self.path(state))
+
+    def path(self, state: int) -> list[Step]:
+        """A shortest path from the start. States are found breadth first, so the first outcome into each is on one."""
+        done, choices, outcomes = self.counters[[NEXT_STATE, CHOICES, OUTCOMES]].tolist()
+        first_outcome = np.full(self.found + 1, outcomes)  # END indexes the spare last place
+        np.minimum.at(first_outcome, self.graph.target[:outcomes], np.arange(outcomes))
+        choice = np.searchsorted(self.graph.outcome_start[: choices + 1], first_outcome, "right") - 1
+        parent = np.searchsorted(self.graph.choice_start[: done + 1], choice, "right") - 1
+        last_start, trail = self.start_target.max(), []
+        while state > last_start:
+            trail.append(state)
+            state = parent[state]
+        children = np.array(trail[::-1], np.int64)
+        actions = self.graph.action[choice[children]].tolist()
+        return list(zip(observations(self.states, parent[children]), actions, strict=True))
+
+
+def _more(length: int) -> int:
+    """A state that does not fit is done again, so small arrays grow fast. Large ones grow with care."""
+    return 4 * length if length < 2**20 else length + max(length // 8, 2**20)
+
+
+def _resize(array: NDArray[Any], length: int) -> None:
+    """In place: the system moves a large array's pages without copying them. No view of it may be alive."""
+    array.resize((length, *array.shape[1:]), refcheck=False)
+
+
+def with_path(program: Program, memory: Floats, observation: Ints) -> SpecError:
+    """The error of a sampled step. If a brief search meets an error, then that one, with its shortest path."""
+    found, routine = step_error(program, memory), int(memory[ins.ROUTINE])
+    if routine != ins.START and not isinstance(found, LimitError):
+        explorer, deadline = Explorer(program), clock() + _SECONDS_FOR_A_PATH
+        try:
+            while not explorer.advance() and clock() < deadline:
+                pass
+        except LimitError:
+            pass
+        except SpecError as nearest:
+            return nearest
+    return situated(found, program, routine, observation, None)

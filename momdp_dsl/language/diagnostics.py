@@ -1,0 +1,157 @@
+"""Errors and warnings about a spec: where, why, and how to mend it. They are data, and `render` shows them."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from momdp_dsl.errors import LimitError, MomdpError
+from momdp_dsl.limits import Limit
+
+_SHOWN_BEFORE, _SHOWN_AFTER = 80, 100  # characters of a long line, around the caret
+
+
+class Source(NamedTuple):
+    name: str
+    text: str
+
+
+class Span:
+    """A stretch of a source. All spans are equal, so that where a thing was written is no part of what it is."""
+
+    __slots__ = ("end", "source", "start")
+
+    def __init__(self, source: Source, start: int, end: int) -> None:
+        self.source, self.start, self.end = source, start, end
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Span)
+
+    def __hash__(self) -> int:
+        return 0
+
+    def to(self, last: "Span") -> "Span":
+        return Span(self.source, self.start, last.end)
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+
+NOWHERE = Span(Source("<python>", ""), 0, 0)
+
+
+class Word(str):
+    """A name that knows where it was written."""
+
+    span: Span
+
+
+def word(text: str, span: Span) -> Word:
+    name = Word(text)
+    name.span = span
+    return name
+
+
+def where(name: str) -> Span:
+    return name.span if isinstance(name, Word) else NOWHERE
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Literal["error", "warning"]
+    cause: str
+    fix: str
+    file: str
+    line: int
+    column: int
+    width: int  # of the part at fault, in characters
+    text: str  # the whole line
+    notes: tuple[str, ...] = ()  # such as the state, the action and the path
+
+    def noting(self, *notes: str) -> "Diagnostic":
+        return replace(self, notes=self.notes + notes)
+
+    def __str__(self) -> str:
+        return render(self)
+
+
+def diagnose(span: Span, cause: str, fix: str, severity: Literal["error", "warning"] = "error") -> Diagnostic:
+    text = span.source.text
+    first = text.rfind("\n", 0, span.start) + 1
+    last = text.find("\n", span.start)
+    last = len(text) if last < 0 else last
+    width = max(1, min(span.end, last) - span.start)
+    return Diagnostic(
+        severity, cause, fix, span.source.name, span.line, span.start - first + 1, width, text[first:last]
+    )
+
+
+def warning(span: Span, cause: str, fix: str) -> Diagnostic:
+    return diagnose(span, cause, fix, "warning")
+
+
+def render(diagnostic: Diagnostic) -> str:
+    start = diagnostic.column - 1
+    before, rest = diagnostic.text[:start], diagnostic.text[start:]
+    if len(before) > _SHOWN_BEFORE:
+        before = "..." + before[-_SHOWN_BEFORE:]
+    if len(rest) > _SHOWN_AFTER:
+        rest = rest[:_SHOWN_AFTER] + "..."
+    margin = " " * len(str(diagnostic.line))
+    caret = " " * _columns(before) + "^" * max(1, _columns(rest[: diagnostic.width]))
+    lines = [
+        f"{diagnostic.file}:{diagnostic.line}:{diagnostic.column}: {diagnostic.severity}: {diagnostic.cause}",
+        f"  {diagnostic.line} | {before}{rest}",
+        f"  {margin} | {caret}",
+        *(f"  {note}" for note in diagnostic.notes),
+        f"  fix: {diagnostic.fix}",
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out, so that they cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text.replace("\t", "    "))
+
+
+def _columns(text: str) -> int:
+    shown = (char for char in printable(text) if not unicodedata.category(char).startswith("M"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)
+
+
+class SpecError(MomdpError):
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
+
+
+class SpecLimitError(SpecError, LimitError):
+    """A limit that one place in the spec goes past."""
+
+
+def error(span: Span, cause: str, fix: str) -> SpecError:
+    return SpecError(diagnose(span, cause, fix))
+
+
+def past_limit(span: Span, limit: Limit, subject: str) -> SpecLimitError:
+    return SpecLimitError(diagnose(span, limit.cause(subject), limit.fix))
+
+
+def nearest(name: str, known: Iterable[str], otherwise: str) -> str:
+    """The fix for an unknown name: the nearest known one, if any is near."""
+    from difflib import get_close_matches
+
+    by_folded = {other.casefold(): other for other in known}
+    matches = get_close_matches(name.casefold()[:100], by_folded, n=1)
+    return f"did you mean `{by_folded[matches[0]]}`?" if matches else otherwise
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

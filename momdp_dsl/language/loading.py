@@ -1,0 +1,150 @@
+"""From a file, a bundled name or a text to a checked Spec."""
+
+import gc
+import os
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from momdp_dsl import limits
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.language import slips, syntax
+from momdp_dsl.language.diagnostics import Source, Span, nearest, printable
+from momdp_dsl.language.evaluator import Evaluator, room_to_recurse
+from momdp_dsl.language.meaning import evaluate
+from momdp_dsl.language.names import Names
+from momdp_dsl.language.parser import parse_expression, parse_spec
+from momdp_dsl.language.printing import show_data
+from momdp_dsl.language.spec import Constant, Spec
+from momdp_dsl.language.syntax import Data, Expression
+
+SUFFIX = ".momdp"
+Constants = Mapping[str, Any] | None
+
+
+def bundled() -> dict[str, Path]:
+    """The specs that ship with the package, by name. Those of corner cases are named `corners/...`."""
+    root = Path(str(files("momdp_dsl.specs")))
+    paths = [*sorted(root.glob(f"*{SUFFIX}")), *sorted(root.glob(f"corners/*{SUFFIX}"))]
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
+
+
+def load(path: str | os.PathLike[str], constants: Constants = None) -> Spec:
+    """Read a file or, where there is no such file, the bundled spec of that name."""
+    name = os.fspath(path)
+    most = limits.FILE_SIZE.value * 10**6
+    try:
+        with open(_locate(name), "rb") as file:
+            content = file.read(most + 1)
+    except (OSError, ValueError) as problem:
+        reason = getattr(problem, "strerror", None) or problem
+        raise MomdpError(
+            printable(f"cannot read {name}: {reason}") + f"\nfix: give the path of a {SUFFIX} file"
+        ) from None
+    if len(content) > most:
+        raise limits.FILE_SIZE.error(printable(name))
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as problem:
+        raise slips.another_encoding(name, problem) from None
+    return loads(text, constants, name=name)
+
+
+def _locate(name: str) -> Path:
+    path = Path(name)
+    if path.exists() and not path.is_dir():
+        return path
+    known = bundled()
+    known = {short.rpartition("/")[2]: file for short, file in known.items()} | known
+    if file := known.get(name.removesuffix(SUFFIX)):
+        return file
+    if path.is_dir():
+        return path
+    beside = [str(file) for file in path.parent.glob(f"*{SUFFIX}")]
+    fix = nearest(name, [*beside, *known], "check the path; `momdp examples` lists the bundled specs")
+    raise MomdpError(printable(f"no file or bundled spec is called `{name}`") + "\n" + printable(f"fix: {fix}"))
+
+
+def loads(text: str, constants: Constants = None, *, name: str = "<text>") -> Spec:
+    """Read a spec from its text. `constants` overrides constants, `discount` and `horizon` (None removes it)."""
+    with room_to_recurse(), _collector_paused():
+        written = parse_spec(text, name)
+        overrides = {_normal(key): _override(written, _normal(key), value) for key, value in (constants or {}).items()}
+        spec = _overridden(written, overrides) if overrides else written
+        dropped = (written.constants, written.expectations, written.discount, written.horizon) if overrides else ()
+        also_used = [node.name for node in syntax.walk(dropped) if isinstance(node, syntax.Name)]
+        also_used += [node.function for node in syntax.walk(dropped) if isinstance(node, syntax.Call)]
+        object.__setattr__(spec, "__pydantic_private__", {"_meaning": evaluate(spec, overrides, also_used)})
+    return spec
+
+
+def with_constants(spec: Spec, constants: Constants) -> Spec:
+    """The spec with further overrides."""
+    return loads(spec.source, {**spec.overrides, **constants}, name=spec.name) if constants else spec
+
+
+def parse_value(text: str) -> "Data | None":
+    """The value in `--set name=value`: a constant expression, `none`, or a bare word, which is a string."""
+    with room_to_recurse():
+        node = parse_expression(text, "--set")
+        if isinstance(node, syntax.Name):
+            return None if node.name.lower() == "none" else node.name
+        Names(parse_spec("maximize _\naction _ {}", "--set")).check_constant(node)
+        value: Data = Evaluator({"discount": 1.0}, ()).value(node, {})
+    return value
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A long table makes millions of objects and no garbage; looking for some would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _normal(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name))
+
+
+def _override(spec: Spec, name: str, value: Any) -> "Data | None":
+    known = [*(constant.name for constant in spec.constants), "discount", "horizon"]
+    if name not in known:
+        fix = nearest(name, known, f"set one of: {', '.join(known)}")
+        raise MomdpError(printable(f"cannot set `{name}`: {spec.name} has no such constant") + f"\nfix: {fix}")
+    if name == "horizon" and (value is None or (isinstance(value, str) and value.lower() == "none")):
+        return None
+    try:
+        return syntax.as_data(value)
+    except (ValueError, RecursionError) as problem:
+        raise MomdpError(f"cannot set `{name}`: {problem}") from None
+
+
+def _overridden(spec: Spec, overrides: Mapping[str, "Data | None"]) -> Spec:
+    domains = [item.domain for item in spec.variables] + [kind for item in spec.actions for _, kind in item.parameters]
+    members = {member for domain in domains if isinstance(domain, tuple) for member in domain}
+
+    def node(name: str) -> Expression | None:
+        value = overrides[name]
+        if value is None:
+            return None
+        is_member = isinstance(value, str) and value in members
+        text = f"{name}={value if is_member else show_data(value)}"
+        span = Span(Source("--set", text), len(name) + 1, len(text))
+        return syntax.Name.at(span, name=value) if is_member else syntax.Literal.at(span, value=value)
+
+    fields = spec.__dict__ | {name: node(name) for name in ("discount", "horizon") if name in overrides}
+    fields["expectations"] = ()
+    fields["constants"] = tuple(
+        Constant.at(constant.span, name=constant.name, value=node(constant.name))
+        if constant.name in overrides
+        else constant
+        for constant in spec.constants
+    )
+    return Spec.at(spec.span, **fields)

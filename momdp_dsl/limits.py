@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from momdp_dsl.errors import LimitError, MomdpError
 
 # Addresses and state numbers are 32 bits wide, whatever the environment asks for.
-_WIDEST_INDEX = 2**31 - 2**20
+WIDEST_INDEX = 2**31 - 2**20
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Limit:
     variable: str
     default: int
     unit: str
-    ceiling: int = _WIDEST_INDEX
+    ceiling: int = WIDEST_INDEX
 
     @property
     def value(self) -> int:
@@ -41,7 +41,7 @@ class Limit:
 
 
 FILE_SIZE = Limit("MOMDP_MAX_FILE_MB", 64, "MB of text")
-NESTING = Limit("MOMDP_MAX_NESTING", 64, "levels of nesting", ceiling=1000)
+NESTING = Limit("MOMDP_MAX_NESTING", 64, "levels of nesting", ceiling=256)
 LIST_LENGTH = Limit("MOMDP_MAX_LIST_LENGTH", 1_000_000, "items in a list")
 ACTIONS = Limit("MOMDP_MAX_ACTIONS", 200_000, "actions")
 FOLDING = Limit("MOMDP_MAX_FOLDING", 3_000_000, "operations while compiling", ceiling=10**15)

@@ -63,7 +63,7 @@ def _counts(opcode: int, memory: Floats, a: float, b: float, least: float) -> Ru
         value += 1
         memory[WORK_LEFT] -= 4
         if weight < least or (value > highest and weight < last_weight * LEAST_SAMPLED):
-            return first, last, first_weight, last_weight, before + last_weight
+            return first, last, first_weight if first < last else last_weight, last_weight, before + last_weight
         if value <= highest:
             before, last, last_weight = before + last_weight, value, weight
         elif last_weight * LEAST_ENUMERATED > 1:

@@ -20,6 +20,7 @@ from momdp_dsl.kernels.rows import with_room
 from momdp_dsl.language.diagnostics import SpecError, past_limit
 
 _FIRST_ROOM = 4096
+_GROWTH = 4
 _CELLS_PER_BRANCH = 16  # that the queue may hold on average, at the limit on branches
 _OUTCOMES_BEFORE_FORECAST = 2_000_000
 _SECONDS_FOR_A_PATH = 1.0
@@ -54,8 +55,9 @@ class Explorer:
         while not self.advance():
             progress.report(f"building the model: {self.found:,} states")
         choices, outcomes = self.counters[[CHOICES, OUTCOMES]].tolist()
-        for array, length in zip(self.graph, (self.found + 1, choices, choices + 1, *[outcomes] * 3), strict=True):
-            _resize(array, length)
+        arrays: list[NDArray[Any]] = list(self.graph)
+        for array, length in zip(arrays, (self.found + 1, choices, choices + 1, *[outcomes] * 3), strict=True):
+            array.resize((length, *array.shape[1:]), refcheck=False)  # in place; nothing else refers to them
         return self.graph
 
     def advance(self) -> bool:
@@ -73,29 +75,39 @@ class Explorer:
             self.start_target = self.graph.target[:count].copy()
             self.start_probability = self.graph.probability[:count].copy()
             self.counters[[CHOICES, OUTCOMES, TRANSITIONS]] = self.graph.choice_start[0] = 0
-        self._make_room(status)
+        try:
+            self._make_room(status)
+        except MemoryError:
+            cause = f"memory ran out with {self.found:,} states found so far"
+            raise LimitError(f"{cause}\nfix: make the model smaller, or give the process more memory") from None
         return status == kernel.DONE
 
     def _make_room(self, status: int) -> None:
-        graph = self.graph
         if status == kernel.QUEUE_FULL:
             most = limits.BRANCHES.value * _CELLS_PER_BRANCH
             if len(self.queue.records) >= most:
                 raise self._too_many_branches()
             self.queue = new_queue(min(8 * len(self.queue.records), most), self.queue.kept_start, self.queue.kept)
         elif status == kernel.STATES_FULL:
-            self.states = self.states._replace(table=with_room(self.states.table, _more(self.found) - self.found))
+            self.states = self.states._replace(table=with_room(self.states.table, self.found))
         elif status == kernel.OUTCOMES_FULL:
-            length = _more(len(graph.target))
-            self._check_memory(len(graph.target) * self._outcome_bytes)
-            for array in (graph.target, graph.probability, graph.reward):
-                _resize(array, length)
+            most = min(limits.MEMORY.value * 10**6 // self._outcome_bytes, limits.WIDEST_INDEX)
+            if len(self.graph.target) >= most:
+                raise self._out_of_memory()
+            self._grow(min(_GROWTH * len(self.graph.target), most), "target", "probability", "reward")
+        elif status == kernel.CHOICES_FULL and self.counters[NEXT_STATE] + 1 >= len(self.graph.choice_start):
+            self._grow(_GROWTH * len(self.graph.choice_start), "choice_start")
         elif status == kernel.CHOICES_FULL:
-            if self.counters[NEXT_STATE] + 1 >= len(graph.choice_start):
-                _resize(graph.choice_start, _more(len(graph.choice_start)))
-            else:
-                _resize(graph.action, _more(len(graph.action)))
-                _resize(graph.outcome_start, len(graph.action) + 1)
+            self._grow(min(_GROWTH * len(self.graph.action), len(self.graph.action) + 2**24), "action")
+            self._grow(len(self.graph.action) + 1, "outcome_start")
+
+    def _grow(self, length: int, *fields: str) -> None:
+        """One array at a time, so that only one is held twice. Room that is never written takes no memory."""
+        for field in fields:
+            array = getattr(self.graph, field)
+            larger = np.empty((length, *array.shape[1:]), array.dtype)
+            larger[: len(array)] = array
+            self.graph = self.graph._replace(**{field: larger})
 
     @property
     def _outcome_bytes(self) -> int:
@@ -109,7 +121,8 @@ class Explorer:
         state_bytes = self.found * 8 * (3 + len(self.values) + len(self.states.key))
         done, choices, outcomes = self.counters[[NEXT_STATE, CHOICES, OUTCOMES]].tolist()
         used = state_bytes + 12 * choices + self._outcome_bytes * outcomes
-        self._check_memory(used)
+        if used > limits.MEMORY.value * 10**6:
+            raise self._out_of_memory()
         # Filling the memory can take a minute. Stop early if the states already found, at the rate of the latest ones,
         # would need it several times over.
         if outcomes > _OUTCOMES_BEFORE_FORECAST and 0 < before[NEXT_STATE] < done:
@@ -119,11 +132,8 @@ class Explorer:
                     f"with {self.found:,} states found and {rate:,.0f} outcomes to each, the model"
                 )
 
-    def _check_memory(self, used: int) -> None:
-        if used > limits.MEMORY.value * 10**6:
-            raise limits.MEMORY.error(f"with {self.found:,} states found so far, the model")
-        if len(self.graph.target) > limits.MEMORY.ceiling * 0.75:
-            raise LimitError("the model has more outcomes than 32 bits can number\nfix: make it smaller")
+    def _out_of_memory(self) -> LimitError:
+        return limits.MEMORY.error(f"with {self.found:,} states found so far, the model")
 
     def _too_many_branches(self) -> SpecError:
         spans, at = self.program.machine.spans, int(self.memory[ins.FAILED_AT])
@@ -149,16 +159,6 @@ class Explorer:
         children = np.array(trail[::-1], np.int64)
         actions = self.graph.action[choice[children]].tolist()
         return list(zip(observations(self.states, parent[children]), actions, strict=True))
-
-
-def _more(length: int) -> int:
-    """A state that does not fit is done again, so small arrays grow fast. Large ones grow with care."""
-    return 4 * length if length < 2**20 else length + max(length // 8, 2**20)
-
-
-def _resize(array: NDArray[Any], length: int) -> None:
-    """In place: the system moves a large array's pages without copying them. No view of it may be alive."""
-    array.resize((length, *array.shape[1:]), refcheck=False)
 
 
 def with_path(program: Program, memory: Floats, observation: Ints) -> SpecError:

@@ -42,7 +42,7 @@ JUMPS = (JUMP, JUMP_IF, JUMP_UNLESS, LOOP)
 # Code begins with one jump per routine. An action's routine is its number plus FIRST_ACTION.
 START, GUARDS, FIRST_ACTION = range(3)
 
-# Memory begins with these cells. From FIRST_ENTRY on come the entries of the state (the variables, then any step count),
+# Memory begins with these cells. From FIRST_ENTRY on come the state's entries (the variables, then any step count),
 # the step's rewards, each entry's lowest value, each entry's highest value, and the offered actions.
 (
     ZERO,

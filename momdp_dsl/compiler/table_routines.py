@@ -33,7 +33,7 @@ class TableRoutines(Routines):
         handle = float(self.assembler.constant_list(numbers))
         return self.compute(self.top, ins.ITEM, handle, index, float(len(numbers)))
 
-    def _list(self, handles: tuple[int, ...], index: Value) -> Handle:
+    def _look_up_list(self, handles: tuple[int, ...], index: Value) -> Handle:
         return Handle(self._look_up(handles, index).address, _NUMBERS)
 
     def start(self) -> None:
@@ -45,7 +45,7 @@ class TableRoutines(Routines):
         self.jump_on(self._look_up(flags, _STATE), True, label, self.top)
 
     def guards(self) -> None:
-        self.each(self._list(self.offered, _STATE), lambda action: self.offer(action, 1.0, self.top), self.top)
+        self.each(self._look_up_list(self.offered, _STATE), lambda action: self.offer(action, 1.0, self.top), self.top)
 
     def no_action(self) -> None:
         self.emit(self.top, ins.FAIL, detail=(NO_ACTION, "add a row for it, or add it to `terminal`"))
@@ -54,12 +54,14 @@ class TableRoutines(Routines):
         top, rows = self.top, self.rows
         for entry in self.entries[ins.FIRST_ACTION :]:
             self.assembler.place(entry)
-        offered = self._list(self.offered, _STATE)
+        offered = self._look_up_list(self.offered, _STATE)
         action = self.operate(top, op.SUBTRACT, Cell(ins.ROUTINE), float(ins.FIRST_ACTION))
         place = self.compute(top, ins.FIND, offered, action, self.length(offered, top))
         outcome = self.operate(top, op.ADD, self._look_up(self.first_rows, _STATE), place)
         if any(len(row.targets) > 1 for row in rows):
-            chances = self._list(tuple(self.assembler.constant_list(row.probabilities) for row in rows), outcome)
+            chances = self._look_up_list(
+                tuple(self.assembler.constant_list(row.probabilities) for row in rows), outcome
+            )
             first = self._look_up(_starts([len(row.targets) for row in rows]), outcome)
             outcome = self.operate(top, op.ADD, first, self._categorical(chances, [], top))
         self.move(_STATE, self._look_up(tuple(target for row in rows for target in row.targets), outcome), top)

@@ -39,7 +39,7 @@ class Utility:
 
     def __call__(self, returns: ArrayLike) -> Floats:
         """The utility of each row of `returns`, in which every objective is maximised."""
-        rows = np.require(returns, np.float64, "CW")
+        rows = np.require(returns, np.float64, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != len(self.objectives):
             raise ValueError(f"returns must have the shape (n, {len(self.objectives)}), not {rows.shape}")
         utilities, memory, done = np.empty(len(rows)), self.machine.memory.copy(), 0

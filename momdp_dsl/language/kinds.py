@@ -147,19 +147,14 @@ class _Checker:
         for statement in block:
             match statement:
                 case syntax.Let():
-                    kind = self.kind(statement.value, scope)
-                    scope[statement.name] = kind
+                    scope[statement.name] = self.kind(statement.value, scope)
                 case syntax.Assign():
                     self._assign(statement, scope)
                 case syntax.Reward():
                     self._reward(statement.vector, scope)
-                case syntax.If():
-                    for test, body in (*statement.cases, (None, statement.otherwise)):
+                case syntax.If() | syntax.Chance():
+                    for test, body in statement.arms:
                         self.number(test, scope)
-                        self.block(body, scope)
-                case syntax.Chance():
-                    for probability, body in statement.arms:
-                        self.number(probability, scope)
                         self.block(body, scope)
                 case syntax.For():
                     self.block(

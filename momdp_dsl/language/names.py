@@ -9,7 +9,7 @@ from momdp_dsl.language import slips, syntax
 from momdp_dsl.language.diagnostics import Diagnostic, Span, counted, error, nearest, past_limit, warning, where
 from momdp_dsl.language.evaluator import AGGREGATES, SEARCHES
 from momdp_dsl.language.operators import FUNCTIONS
-from momdp_dsl.language.spec import Domain, Spec
+from momdp_dsl.language.spec import Constant, Definition, Domain, Objective, Rule, Spec, Variable
 from momdp_dsl.language.syntax import Block, Node
 
 DISTRIBUTIONS = {
@@ -19,8 +19,11 @@ DISTRIBUTIONS = {
     "poisson": ("rate", "max"),
     "categorical": ("probabilities",),
 }
-_BUILT_IN = dict.fromkeys(FUNCTIONS, ("x",)) | dict.fromkeys([*AGGREGATES, *SEARCHES, "len"], ("list",))
-_BUILT_IN |= {"clamp": ("x", "low", "high")}
+_BUILT_IN: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(FUNCTIONS, ("x",)),
+    **dict.fromkeys([*AGGREGATES, *SEARCHES, "len"], ("list",)),
+    "clamp": ("x", "low", "high"),
+}
 
 # What code can do, worded to follow "cannot".
 READ_STATE, READ_NOW, ASSIGN, REWARD, END = (
@@ -56,7 +59,8 @@ class Names:
         self.kinds: dict[str, str] = {"discount": "constant"}
         self.spans: dict[str, Span] = {}
         self.members: dict[str, tuple[str, ...]] = {}
-        self.parameters = {item.name: item.parameters for item in (*spec.definitions, *spec.rules)}
+        self.parameters = {definition.name: definition.parameters for definition in spec.definitions}
+        self.parameters |= {rule.name: rule.parameters for rule in spec.rules}
         self.declared: dict[str, _Uses] = {}
         self.places: list[tuple[str, _Uses]] = []
         self.uses = _Uses()
@@ -90,9 +94,14 @@ class Names:
 
     def _declare_all(self) -> None:
         spec = self.spec
-        groups = {"objective": spec.objectives, "constant": spec.constants, "def": spec.definitions}
-        groups |= {"variable": spec.variables, "rule": spec.rules}  # type: ignore[dict-item]
-        names = [(item.name, kind) for kind, items in groups.items() for item in items]  # type: ignore[attr-defined]
+        groups: dict[str, Iterable[Objective | Constant | Definition | Variable | Rule]] = {
+            "objective": spec.objectives,
+            "constant": spec.constants,
+            "def": spec.definitions,
+            "variable": spec.variables,
+            "rule": spec.rules,
+        }
+        names = [(item.name, kind) for kind, items in groups.items() for item in items]
         domains = [variable.domain for variable in spec.variables]
         domains += [domain for action in spec.actions for _, domain in action.parameters]
         for members in dict.fromkeys(domain for domain in domains if isinstance(domain, tuple)):
@@ -250,8 +259,7 @@ class Names:
                 self.uses.effects.setdefault(REWARD, statement.span)
                 self._expression(statement.vector, names)
             case syntax.If() | syntax.Chance():
-                is_if = isinstance(statement, syntax.If)
-                for test, body in (*statement.cases, (None, statement.otherwise)) if is_if else statement.arms:
+                for test, body in statement.arms:
                     self._expression(test, names)
                     self._block(body, names)
             case syntax.For():

@@ -41,13 +41,13 @@ def close(a: float, b: float) -> bool:
 @inline
 def whole(a: float) -> float:
     """The whole number that `a` stands for, or NaN."""
-    nearest = np.rint(a)
+    nearest = float(np.rint(a))
     return nearest if abs(nearest) <= LARGEST_WHOLE and (nearest == a or close(a, nearest)) else math.nan
 
 
 @inner
 def _floor(a: float) -> float:
-    nearest = np.rint(a)
+    nearest = float(np.rint(a))
     return nearest if close(a, nearest) else np.floor(a)
 
 
@@ -58,7 +58,7 @@ def _modulo(a: float, b: float) -> float:
     if is_whole(a) and is_whole(b):
         # Dividing floats is exact enough for whole numbers this small, and far quicker than a true remainder.
         return a - np.floor(a / b) * b if abs(a) + abs(b) < LARGEST_WHOLE / 2 else a % b
-    return 0.0 if close(a / b, np.rint(a / b)) else a % b
+    return 0.0 if close(a / b, float(np.rint(a / b))) else a % b
 
 
 @inner

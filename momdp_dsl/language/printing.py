@@ -7,7 +7,7 @@ from itertools import groupby
 from momdp_dsl.language import syntax
 from momdp_dsl.language.evaluator import room_to_recurse
 from momdp_dsl.language.operators import LARGEST_WHOLE
-from momdp_dsl.language.spec import Domain, Outcome, Spec, Table
+from momdp_dsl.language.spec import Domain, Outcome, Spec, Table, Variable
 from momdp_dsl.language.syntax import Block, Data, Expression
 
 _WIDTH = 100
@@ -86,11 +86,13 @@ def _label(label: str) -> str:
     return label if is_bare else show_data(label)
 
 
+def _variable(variable: Variable) -> str:
+    length = f"[{show(variable.length)}]" if variable.length else ""
+    return f"var {variable.name}{length}: {_domain(variable.domain)} = {show(variable.initial)}"
+
+
 def _program(spec: Spec) -> Iterator[list[str]]:
-    yield [
-        f"var {item.name}{f'[{show(item.length)}]' if item.length else ''}: {_domain(item.domain)} = {show(item.initial)}"
-        for item in spec.variables
-    ] + [f"terminal when {show(condition)}" for condition in spec.terminal]
+    yield [*map(_variable, spec.variables), *(f"terminal when {show(condition)}" for condition in spec.terminal)]
     if spec.start:
         yield [f"start {_block(spec.start)}"]
     for rule in spec.rules:

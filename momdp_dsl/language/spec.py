@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
@@ -123,6 +124,15 @@ class Spec(Node):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Unlike pydantic's own, this checks the changed spec."""
         return type(self)(**{**self.__dict__, **update}) if update else self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its text is smaller than its nodes, and has no depth for pickle to run out of."""
+        from momdp_dsl.language.loading import loads
+
+        return partial(loads, name=self.name), (self.source, self.overrides)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return self
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Spec) and self.__dict__ == other.__dict__

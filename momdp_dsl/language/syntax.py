@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from numbers import Real
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -32,9 +33,10 @@ def as_data(value: Any) -> Data:
         return tuple(map(as_data, value))
     if not isinstance(value, Real):
         raise ValueError(f"a value is a number, a bool, a string or a list, not {type(value).__name__}")
-    if not abs(value) < 2**1023 or math.isnan(value):
-        raise ValueError("a number must be finite")
-    return float(value)
+    with suppress(OverflowError):
+        if math.isfinite(value):
+            return float(value)
+    raise ValueError("a number must be finite")
 
 
 def _one_line(text: str) -> str:
@@ -181,6 +183,10 @@ class Reward(Node):
 class If(Node):
     cases: tuple[tuple[Expression, Block], ...] = Field(min_length=1)
     otherwise: Block = ()
+
+    @property
+    def arms(self) -> tuple[tuple[Expression | None, Block], ...]:
+        return (*self.cases, (None, self.otherwise))
 
 
 class Chance(Node):

@@ -1,0 +1,158 @@
+"""A compiled spec as a Gymnasium environment, in MO-Gymnasium's conventions."""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import gymnasium
+import numba
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.envs.simulator import ENDED, FAILED, Simulator, failure, new_simulator
+from momdp_dsl.envs.world import RESET, perform
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.model.build import build_model
+
+_MOST_STATES_FOR_BOUNDS = 100_000
+_NOT_OFFERED = 8  # added to a step's status
+
+Info = dict[str, Any]
+
+
+class SpecEnv(gymnasium.Env):
+    """Rewards are float64 vectors with every objective maximised. A horizon ends an episode as `terminated`.
+
+    `info["action_mask"]` marks the offered actions with 1. An action that is not offered runs the first that is, and
+    `info["action_replaced"]` says so.
+    """
+
+    metadata = {"render_modes": ["ansi", "human"], "render_fps": 4}  # noqa: RUF012 (Gymnasium's convention)
+
+    def __init__(
+        self, program: Program, front: Callable[[float], Any] | None = None, render_mode: str | None = None
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise MomdpError(f"render_mode is {render_mode!r}; a spec renders as text, so use 'ansi' or 'human'")
+        self.program, self._front, self.render_mode = program, front, render_mode
+        self.observation_space = spaces.MultiDiscrete(program.observation_sizes)
+        self.action_space = spaces.Discrete(len(program.actions))
+        self.reward_dim = len(program.objectives)
+        self.spec = EnvSpec(
+            id=f"momdp/{re.sub(r'[^A-Za-z0-9_]+', '_', program.name) or 'spec'}-v0",
+            entry_point=f"{__name__}:SpecEnv",
+            kwargs={"program": program, "front": front, "render_mode": render_mode},
+            disable_env_checker=True,  # it warns of vector rewards
+        )
+        self._simulator = new_simulator(program, None)
+        self._playable = 0  # the number of actions, once `reset` has been called
+        self._bind()
+
+    def _bind(self) -> None:
+        self._mask = self._simulator.mask.view(np.int8)  # the type that `action_space.sample` takes
+        self._move = _compiled_move(numba.typeof(self._simulator))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_mask", "_move")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._simulator = Simulator(*map(np.array, self._simulator))  # its own, even in a shallow copy
+        self._bind()
+
+    @cached_property
+    def reward_space(self) -> spaces.Box:
+        """The least and greatest rewards. They are infinite for a model too large to enumerate at once."""
+        try:
+            rewards = build_model(self.program, max_states=_MOST_STATES_FOR_BOUNDS).reward
+        except MomdpError:  # a fault in the spec is raised by the step that meets it
+            return spaces.Box(-np.inf, np.inf, (self.reward_dim,), np.float64)
+        # Zero is always included: a terminal start gives it, and so does a step after the end.
+        return spaces.Box(rewards.min(axis=0, initial=0.0), rewards.max(axis=0, initial=0.0), dtype=np.float64)
+
+    def pareto_front(self, gamma: float | None = None) -> list[Floats]:
+        """The true front under this discount, by default the spec's, in the signs of the rewards."""
+        if self._front is None:
+            raise MomdpError("this environment has no solver attached; make it with md.make_env")
+        return list(np.asarray(self._front(self.program.discount if gamma is None else gamma), np.float64))
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Ints, Info]:
+        super().reset(seed=seed)
+        simulator = self._simulator
+        simulator.random[0] = self.np_random.bit_generator.random_raw()
+        if self._move(simulator, RESET) == FAILED:
+            raise self._failure()
+        self._playable = len(self._mask)
+        if self.render_mode == "human":
+            self.render()
+        return simulator.observation.copy(), {"action_mask": self._mask.copy()}
+
+    def step(self, action: Any) -> tuple[Ints, Floats, bool, bool, Info]:  # type: ignore[override]
+        try:
+            number = operator.index(action)
+        except TypeError:
+            number = _only_entry(action)
+        if not 0 <= number < self._playable:
+            raise self._refusal(action)
+        simulator = self._simulator
+        status = self._move(simulator, number)
+        replaced = status >= _NOT_OFFERED
+        if replaced:
+            status -= _NOT_OFFERED
+        if status == FAILED:
+            raise self._failure()
+        if self.render_mode == "human":
+            self.render()
+        info = {"action_mask": self._mask.copy(), "action_replaced": replaced}
+        return simulator.observation.copy(), simulator.reward.copy(), status == ENDED, False, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gymnasium.logger.warn("nothing is rendered without a render_mode; give 'ansi' or 'human'")
+            return None
+        if not self._playable:
+            raise gymnasium.error.ResetNeeded("call reset() before render()")
+        text = self.program.describe(self._simulator.observation) + (" (ended)" if self._simulator.over[0] else "")
+        if self.render_mode == "ansi":
+            return text
+        print(text)
+        return None
+
+    def _failure(self) -> MomdpError:
+        self._playable = 0
+        return failure(self.program, self._simulator)
+
+    def _refusal(self, action: Any) -> Exception:
+        if not self._playable:
+            return gymnasium.error.ResetNeeded("call reset() before step()")
+        names = ", ".join(self.program.actions[:8]) + (", ..." if self._playable > 8 else "")
+        return InvalidAction(f"the action is {action!r}; give a whole number from 0 to {self._playable - 1} ({names})")
+
+
+class InvalidAction(MomdpError, ValueError, gymnasium.error.InvalidAction):
+    """An action outside the action space."""
+
+
+def _only_entry(action: Any) -> int:
+    """Some agents send an array of one action. Anything else becomes a number that is out of range."""
+    array = np.asarray(action)
+    return int(array.item()) if array.size == 1 and array.dtype.kind in "iu" else -1
+
+
+@kernel
+def _move(simulator: Simulator, move: int) -> int:
+    mark = _NOT_OFFERED if move != RESET and not simulator.mask[move] else 0
+    return perform(simulator, move) + mark
+
+
+@cache
+def _compiled_move(simulator_type: Any) -> Callable[[Simulator, int], int]:
+    """The machine code itself. Numba's dispatcher would check the simulator's type anew, at the cost of a whole step."""
+    compiled: Any = _move
+    return compiled if numba.config.DISABLE_JIT else compiled.compile((simulator_type, numba.int64))

@@ -1,0 +1,82 @@
+"""Someone else's Gymnasium environment as a learner's world."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from momdp_dsl.envs.simulator import ENDED, RUNNING
+from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World
+from momdp_dsl.errors import MomdpError
+
+
+def world_of_env(env: gymnasium.Env, discount: float, seed: int) -> World:
+    """`env` needs discrete actions, integer observations and vector rewards. It may give `info["action_mask"]`."""
+    if not isinstance(env, gymnasium.Env):
+        raise MomdpError(f"expected one Gymnasium environment, not {type(env).__name__}")
+    if not 0 < discount <= 1:
+        raise MomdpError(f"the discount must be in (0, 1], not {discount}")
+    if not isinstance(env.action_space, spaces.Discrete):
+        raise MomdpError(f"the environment's actions must be Discrete, not {env.action_space}")
+    width, flatten = _flattener(env.observation_space)
+    senses = Senses(np.zeros(width, np.int64), np.zeros(_objectives(env)), np.ones(env.action_space.n, np.bool_))
+    return _OutsideWorld(senses, float(discount), None, env, flatten, int(env.action_space.start), seed)
+
+
+@dataclass(eq=False)
+class _OutsideWorld(World):
+    env: gymnasium.Env
+    flatten: Callable[[Any], Any]
+    first_action: int
+    seed: int | None  # for the first reset
+
+    def run(self, agent: Agent, *memory: Any) -> None:
+        event = RESUMED
+        while (move := agent.respond(self.senses, event, *memory)) != PAUSE:
+            event = self._perform(move)
+
+    def _perform(self, move: int) -> int:
+        if move == RESET:
+            observation, info = self.env.reset(seed=self.seed)
+            self.seed, event = None, RUNNING
+        else:
+            observation, reward, terminated, truncated, info = self.env.step(self.first_action + move)
+            event = ENDED if terminated else TRUNCATED if truncated else RUNNING
+            if np.shape(reward) != self.senses.reward.shape or not np.isfinite(reward).all():
+                raise MomdpError(f"the environment's reward must be {self.objectives} finite numbers, not {reward!r}")
+            self.senses.reward[:] = reward
+        self.senses.observation[:] = self.flatten(observation)
+        mask = info.get("action_mask")
+        if mask is None or event == ENDED:
+            self.senses.mask[:] = True
+        elif np.shape(mask) == self.senses.mask.shape and np.any(mask):
+            self.senses.mask[:] = mask
+        else:
+            raise MomdpError(f"the environment's action_mask must offer some of {self.actions} actions, not {mask!r}")
+        return event
+
+
+def _objectives(env: gymnasium.Env) -> int:
+    try:
+        shape = env.get_wrapper_attr("reward_space").shape
+    except AttributeError:
+        shape = None
+    if shape is None or len(shape) != 1:
+        raise MomdpError("the environment needs vector rewards, declared in a one-dimensional `reward_space`")
+    return int(shape[0])
+
+
+def _flattener(space: spaces.Space) -> tuple[int, Callable[[Any], Any]]:
+    """How many integers an observation has, and a function that lays them in a row."""
+    if isinstance(space, spaces.Dict | spaces.Tuple) and len(space):
+        keys: list[Any] = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+        widths, parts = zip(*(_flattener(space[key]) for key in keys), strict=True)
+        return sum(widths), lambda seen: np.concatenate(
+            [part(seen[key]) for key, part in zip(keys, parts, strict=True)]
+        )
+    if space.shape is None or space.dtype is None or space.dtype.kind not in "iub":
+        raise MomdpError(f"a tabular learner needs integer observations, not {space}; wrap the environment to bin them")
+    return int(np.prod(space.shape)), np.ravel

@@ -1,0 +1,162 @@
+"""Choosing the next move: directed exploration, or ε-greedy.
+
+Directed exploration is greedy on an appeal that ignores rewards, since a front needs every objective at once:
+
+    appeal(choice) = max(doubt(choice), fade * mean over its outcomes of appeal(next state))
+    appeal(state)  = the greatest appeal of its choices
+
+Doubt is 1 for an untried choice and falls with its visits. Starting a new episode is one more choice, open in every
+state, which is how the learner leaves traps and problems that never end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from momdp_dsl.envs.world import PAUSE, RESET, Senses
+from momdp_dsl.kernels.arrays import Floats, Ints, grown
+from momdp_dsl.kernels.jit import inline, inner, kernel
+from momdp_dsl.kernels.random import RandomState, below, new_random, uniform
+from momdp_dsl.learners.experience import NO_OUTCOME, ROOT, START, Experience, Records, has_room, record, records
+
+VARYING_WEIGHT = 32.0  # a choice with random results gets this many times the visits of one that has shown none
+_SHORTEST_REACH = 20.0  # in steps; appeal fades by 1 / reach per step
+
+
+class Explorer(NamedTuple):
+    settings: Records  # one
+    appeal: Floats  # per state; 0 where terminal
+    onward: Floats  # per choice: the mean appeal of its next states, when last looked at
+    favour: Ints  # per choice, for ε-greedy: its vectors in the front of its state
+    trail: Ints  # the choices since the last backward pass
+    random: RandomState
+
+
+def new_explorer(seed: int, greedy: bool, rate: float) -> Explorer:
+    settings = records(
+        1, greedy=bool, rate=float, fade=float, trail=int, cuts=int, episode_steps=int, last_step=int, last_episode=int
+    )
+    settings["greedy"], settings["rate"], settings["fade"] = greedy, rate, 1 - 1 / _SHORTEST_REACH
+    trail = np.zeros(1 << 16, np.int64)
+    return Explorer(settings, np.zeros(0), np.zeros(0), np.zeros(0, np.int64), trail, new_random(seed, stream=1))
+
+
+def roomy_explorer(explorer: Explorer, experience: Experience) -> Explorer:
+    return explorer._replace(
+        appeal=grown(explorer.appeal, len(experience.states.rows)),
+        onward=grown(explorer.onward, len(experience.choices)),
+        favour=grown(explorer.favour, len(experience.choices)),
+    )
+
+
+def widen_reach(explorer: Explorer, experience: Experience, discount: float) -> None:
+    """Let appeal carry further as the visits per state grow, so that the far end of a long corridor still draws.
+
+    A long reach is not free: the learner chases appeal that is out of date for about `reach` steps per state. Nor is
+    it of use beyond the length of a path, or the distance at which the discount makes rewards count for little.
+    """
+    states, steps = int(experience.states.size[0]), experience.walk[0].steps
+    useful = 2 * states if discount == 1 else min(2 * states, 2 / (1 - discount))
+    explorer.settings[0].fade = 1 - 1 / max(_SHORTEST_REACH, min(steps / (4 * states), useful))
+    _refresh_all(explorer, experience)
+
+
+@inner
+def observe(explorer: Explorer, experience: Experience, senses: Senses, event: int) -> int:
+    """Take in what the last move led to, and return the outcome's number."""
+    settings, choice = explorer.settings[0], experience.walk[0].choice
+    known = experience.states.size[0]
+    outcome = record(experience, senses, event)
+    if experience.states.size[0] > known and experience.choice_start[known + 1] > experience.choice_start[known]:
+        explorer.appeal[known] = 1.0
+    _refresh(explorer, experience, choice, False)
+    explorer.trail[settings.trail] = choice
+    settings.trail += 1
+    return outcome
+
+
+@inner
+def decide(explorer: Explorer, experience: Experience) -> int:
+    """The next move. Pausing changes nothing, so a result does not depend on where a run paused."""
+    settings, walk = explorer.settings[0], experience.walk[0]
+    if walk.steps >= settings.last_step or not has_room(experience):
+        return PAUSE
+
+    if walk.state != ROOT and walk.episode_steps > 0:
+        better_to_restart = not settings.greedy and explorer.appeal[walk.state] < settings.fade * explorer.appeal[ROOT]
+        if better_to_restart or walk.episode_steps >= settings.episode_steps:
+            walk.state = ROOT
+            settings.cuts += 1
+    if walk.state == ROOT or settings.trail == len(explorer.trail):
+        while settings.trail > 0:  # backwards, so that news from the end of an episode reaches its start
+            settings.trail -= 1
+            _refresh(explorer, experience, explorer.trail[settings.trail], False)
+
+    if walk.state == ROOT:
+        walk.choice = START
+        return RESET if walk.episodes < settings.last_episode else PAUSE
+    first, end = experience.choice_start[walk.state], experience.choice_start[walk.state + 1]
+    walk.choice = _greedy(explorer, first, end) if settings.greedy else _directed(explorer, experience, first, end)
+    return experience.choices[walk.choice].action
+
+
+@inline
+def _directed(explorer: Explorer, experience: Experience, first: int, end: int) -> int:
+    choice = best = first + below(explorer.random, end - first)  # ties go to whichever comes first from here
+    most = -1.0
+    for _ in range(end - first):
+        appeal = _appeal(explorer, experience, choice)
+        if appeal > most:
+            best, most = choice, appeal
+        choice = choice + 1 if choice + 1 < end else first
+    return best
+
+
+@inline
+def _greedy(explorer: Explorer, first: int, end: int) -> int:
+    """The paper's choice: at random with the exploration rate, else in proportion to vectors in the state's front."""
+    total = 0
+    for choice in range(first, end):
+        total += explorer.favour[choice]
+    if total == 0 or uniform(explorer.random) < explorer.settings[0].rate:
+        return first + below(explorer.random, end - first)
+    choice, ticket = first, below(explorer.random, total)
+    while ticket >= explorer.favour[choice]:
+        ticket -= explorer.favour[choice]
+        choice += 1
+    return choice
+
+
+@inline
+def _appeal(explorer: Explorer, experience: Experience, number: int) -> float:
+    choice = experience.choices[number]
+    weight = VARYING_WEIGHT if choice.varies else 1.0
+    doubt, onward = weight / (weight + choice.visits), explorer.settings[0].fade * explorer.onward[number]
+    return doubt if doubt > onward else onward
+
+
+@inner
+def _refresh(explorer: Explorer, experience: Experience, number: int, always: bool) -> None:
+    """Back up the appeal of one choice, and of its state."""
+    choice = experience.choices[number]
+    # A choice with many outcomes is summed only now and then, so that a step takes constant time on average.
+    if always or choice.fan < 16 or choice.visits % (choice.fan >> 3) == 0:
+        total, index = 0.0, choice.newest
+        while index != NO_OUTCOME:
+            outcome = experience.outcomes[index]
+            total += outcome.count * explorer.appeal[outcome.target]
+            index = outcome.previous
+        explorer.onward[number] = total / choice.visits
+    most = 0.0
+    for other in range(experience.choice_start[choice.state], experience.choice_start[choice.state + 1]):
+        appeal = _appeal(explorer, experience, other)
+        most = appeal if appeal > most else most
+    explorer.appeal[choice.state] = most
+
+
+@kernel
+def _refresh_all(explorer: Explorer, experience: Experience) -> None:
+    """Newest states first: they tend to lie furthest from the start."""
+    for choice in range(experience.choice_start[experience.states.size[0]] - 1, -1, -1):
+        if experience.choices[choice].visits > 0:
+            _refresh(explorer, experience, choice, experience.choices[choice].visits > 0)

@@ -1,0 +1,181 @@
+"""Runs PQ-learning in slices: between them it makes room, reports progress, and decides whether to stop."""
+
+import math
+
+import numpy as np
+
+from momdp_dsl import progress
+from momdp_dsl.envs.world import World
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.learners.budget import well_estimated
+from momdp_dsl.learners.experience import (
+    ENTRIES_PER_STATE,
+    ROOT,
+    live_states,
+    new_experience,
+    roomy_experience,
+    too_large,
+)
+from momdp_dsl.learners.exploration import new_explorer, roomy_explorer, widen_reach
+from momdp_dsl.learners.pq import paper, weighted
+from momdp_dsl.learners.pq.options import PqOptions
+from momdp_dsl.learners.pq.sets import new_sets, roomy_sets
+from momdp_dsl.planning.budget import INTERRUPTED
+from momdp_dsl.policies.controller import Controllers
+from momdp_dsl.results.learned import LearnedFront
+
+_MOST_STEPS = {"weighted": 20_000_000, "stamps": 1_000_000, "exhaustive": 1_000_000}  # of the default budget
+_UNLIMITED = 1 << 62
+_SLICE_SECONDS = 0.05
+_FIRST_REVIEW, _REVIEW_GROWTH = 1024, 1.25  # in steps
+_MOST_STAMP_BYTES = 1 << 30
+_HURRIED_SET_SIZE = 8
+
+
+def learn(world: World, options: PqOptions) -> LearnedFront:
+    """Learn until the budget is spent. Ctrl-C returns what has been learned."""
+    learner = PqLearner(world, options)
+    try:
+        learner.advance()
+    except KeyboardInterrupt:
+        learner.stopped = INTERRUPTED
+    try:
+        return learner.snapshot()
+    except KeyboardInterrupt:
+        learner.stopped = INTERRUPTED
+        return learner.snapshot(min(_HURRIED_SET_SIZE, options.set_size))
+
+
+class PqLearner:
+    """One run. Whatever the calls to `advance` and `snapshot` on the way, the same seed ends in the same result."""
+
+    def __init__(self, world: World, options: PqOptions) -> None:
+        self.world, self.options = world, options
+        self.experience = new_experience(world, options.max_states)
+        self.explorer = new_explorer(options.seed, options.exploration == "greedy", options.exploration_rate)
+        self.explorer.settings[0].last_episode = options.episodes or _UNLIMITED
+        self.sets = None
+        if options.update != "weighted":
+            self.sets = new_sets(
+                world.objectives,
+                world.actions,
+                stamped=options.update == "stamps",
+                step_size=options.step_size,
+                confidence=options.confidence,
+                limit=options.set_size,
+            )
+        self.stopped: str | None = None
+        self._adaptive = options.steps is None and options.episodes is None
+        self._last_step = _MOST_STEPS[options.update] if self._adaptive else options.steps or _UNLIMITED
+        self._next_review, self._slice, self._seconds = 0, 256, 0.0
+
+    @property
+    def steps(self) -> int:
+        return int(self.experience.walk[0].steps)
+
+    @property
+    def episodes(self) -> int:
+        return int(self.experience.walk[0].episodes)
+
+    @property
+    def finished(self) -> bool:
+        episodes_spent = self.episodes == self.options.episodes and self.experience.walk[0].state == ROOT
+        return self.stopped is not None or self.steps >= self._last_step or bool(episodes_spent)
+
+    def advance(self, steps: int = _UNLIMITED) -> None:
+        """Learn until `steps` have been taken in all, or the run is finished."""
+        while self.steps < steps and not self.finished:
+            began = clock()
+            self._make_room()
+            self.stopped = self._limit_passed()
+            if self.stopped is not None:
+                break
+            if self.steps == self._next_review:
+                self._review()
+            self._run(min(steps, self._last_step, self._next_review))
+            self._seconds += clock() - began
+            if self._seconds > _SLICE_SECONDS:
+                self._report()
+
+    def snapshot(self, set_size: int | None = None) -> LearnedFront:
+        """The policies learned so far."""
+        self._make_room()
+        stopped, policies = self.stopped, self._policies(set_size or self.options.set_size)
+        if policies is None or len(policies[1]) == 0:
+            none = np.zeros(0, np.int64)
+            unseen = np.zeros((0, len(self.world.senses.observation)), np.int64)
+            controllers = Controllers(unseen, none, none, np.zeros(1, np.int64), none, none, none)
+            policies = controllers, np.zeros((0, self.world.objectives))
+            stopped = stopped or "no policy has been seen to end; give it more steps, or a discount below 1"
+        return LearnedFront(*policies, self.steps, self.episodes, self.options.seed, self.options.update, stopped)
+
+    def _policies(self, set_size: int) -> tuple[Controllers, Floats] | None:
+        if self.sets is None:
+            return weighted.plan_policies(self.experience, self.world.discount, set_size)
+        return paper.recover_policies(self.sets, self.experience, self.world.discount)
+
+    def _make_room(self) -> None:
+        self.experience = roomy_experience(self.experience)
+        self.explorer = roomy_explorer(self.explorer, self.experience)
+        if self.sets is not None:
+            self.sets = roomy_sets(self.sets, self.experience)
+
+    def _run(self, last_step: int) -> None:
+        """One slice, which ends sooner if the learner runs out of room."""
+        began, goal = clock(), self.steps + self._slice
+        self.explorer.settings[0].last_step = min(goal, last_step)
+        if self.sets is None:
+            self.world.run(weighted.AGENT, self.experience, self.explorer)
+        else:
+            self.world.run(paper.AGENT, self.experience, self.explorer, self.sets, self.world.discount)
+        if clock() - began > _SLICE_SECONDS:
+            self._slice = self._slice // 2 + 1
+        elif self.steps == goal:
+            self._slice *= 2
+
+    def _review(self) -> None:
+        """Every decision that depends on the run so far is made here, at fixed step counts."""
+        self._next_review = max(_FIRST_REVIEW, int(_REVIEW_GROWTH * self.steps))
+        self.explorer.settings[0].episode_steps = self.options.episode_steps or self._usual_episode_steps()
+        widen_reach(self.explorer, self.experience, self.world.discount)
+        if self._adaptive and well_estimated(self.experience, self.explorer):
+            self._last_step = self.steps
+        elif self.sets is None and self.options.exploration == "greedy":
+            policies = self._policies(self.options.set_size)
+            if policies is not None:
+                favour = weighted.favoured_choices(self.experience, policies[0])
+                self.explorer.favour[: len(favour)] = favour
+
+    def _usual_episode_steps(self) -> int:
+        """Ample to cross all the states seen, but no longer than rewards still count."""
+        if self.world.horizon is not None:
+            return self.world.horizon
+        ample, discount = 1000 + 10 * int(self.experience.states.size[0]), self.world.discount
+        return ample if discount == 1 else min(ample, math.ceil(math.log(1e-12) / math.log(discount)))
+
+    def _limit_passed(self) -> str | None:
+        options, experience = self.options, self.experience
+        if self.sets is not None and self.sets.status[0].overflow:
+            return f"sets passed {options.set_size:,} vectors; raise set_size to go on"
+        if self.sets is not None and self.sets.back.nbytes + self.sets.forward.nbytes > _MOST_STAMP_BYTES:
+            return f"the sets' stamps passed {_MOST_STAMP_BYTES >> 30} GB; the weighted update needs less"
+        if too_large(experience):
+            many_states = experience.states.size[0] - 1 > options.max_states
+            what = (
+                f"{options.max_states:,} states"
+                if many_states
+                else f"{ENTRIES_PER_STATE * options.max_states:,} transitions"
+            )
+            return f"saw more than {what}; raise max_states to go on"
+        if options.time_limit is not None and self._seconds >= options.time_limit:
+            return f"reached the time limit of {options.time_limit:g} s"
+        return None
+
+    def _report(self) -> None:
+        options = self.options
+        pairs = ((self.steps, options.steps), (self.episodes, options.episodes), (self._seconds, options.time_limit))
+        done = max((spent / budget for spent, budget in pairs if budget), default=None)
+        states = int(live_states(self.experience).sum())
+        message = f"learning: {self.steps:,} steps, {self.episodes:,} episodes, {states:,} states"
+        progress.report(message, None if self._adaptive or done is None else min(done, 1.0))

@@ -1,0 +1,49 @@
+"""The options of PQ-learning."""
+
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from momdp_dsl.options import Options
+
+_LARGEST = 10**15  # counts are 64-bit integers in the kernels
+
+
+class PqOptions(Options):
+    update: Literal["weighted", "stamps", "exhaustive"] = Field(
+        "weighted",
+        description="How sets learn from a step: stamps weighted by visits, the paper's stamps, or the naive sum.",
+    )
+    preset: Literal["paper"] | None = Field(
+        None, description="paper: stamps, greedy exploration and 70,000 episodes. Other options still win."
+    )
+    steps: int | None = Field(
+        None, ge=1, le=_LARGEST, description="Steps to take. By default, until every action is well estimated."
+    )
+    episodes: int | None = Field(None, ge=1, le=_LARGEST, description="Episodes to run.")
+    seed: int = Field(0, ge=0, description="Fixes the result.")
+    time_limit: float | None = Field(None, gt=0, description="Stop taking steps after this many seconds.")
+    exploration: Literal["directed", "greedy"] = Field(
+        "directed", description="Head for the least tried actions, or choose ε-greedily as the paper does."
+    )
+    exploration_rate: float = Field(0.4, ge=0, le=1, description="Greedy exploration: the chance of a random action.")
+    step_size: float = Field(0.1, gt=0, le=1, description="Stamps and exhaustive: how far a step moves a vector.")
+    confidence: float = Field(
+        0.3, ge=0, le=1, description="Stamps: the confidence below which a mixed vector is not tested for dominance."
+    )
+    set_size: int = Field(
+        256, ge=2, le=100_000, description="Vectors per set. Weighted thins larger sets; the other updates stop."
+    )
+    episode_steps: int | None = Field(
+        None, ge=1, le=_LARGEST, description="Cut episodes at this length. By default it grows with the states seen."
+    )
+    max_states: int = Field(250_000, ge=1, le=10**9, description="Stop after seeing this many states.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("preset") != "paper":
+            return given
+        # The paper's step size, exploration rate and confidence are the defaults already.
+        budget = {"episodes": 70_000} if given.get("steps") is None else {}
+        return {"update": "stamps", "exploration": "greedy"} | budget | given

@@ -1,1 +1,20 @@
 """The momdp command: arguments and display only."""
+
+import gc
+import io
+import sys
+
+
+def main() -> None:
+    # Importing makes many objects and no garbage, so collecting would only slow the start and the exit.
+    gc.disable()
+    from momdp_dsl.cli.app import app
+
+    gc.freeze()
+    gc.enable()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="momdp")
+    finally:
+        gc.freeze()

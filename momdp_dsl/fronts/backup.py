@@ -3,9 +3,10 @@
     V(s) <- nondominated(union over choices of reward + sum over edges of weight * V(target))
 
 A lower set holds values of real policies: it keeps what it has unless the backup beats it. An upper set lies above
-every policy's value, and is replaced when the backup is lower somewhere.
+every policy's value, and is replaced when the backup is lower somewhere; in the plane, by what lies under both.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,15 @@ import numpy as np
 from momdp_dsl.fronts.dominance import pareto_sum, prune, uncovered
 from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.fronts.index import Index
+from momdp_dsl.fronts.plane import intersect_plane
 from momdp_dsl.fronts.workspace import NO_ROOM, Precision, Workspace, copy_row, sort_descending, spend
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.kernels.jit import inner, kernel
 
 NEW_NODE = -1
 OLD_POINT = -1
-# A set that weighs less than this share of a sum is thinned before it: its detail would be lost there anyway.
-LIGHT_SHARE = 0.15
+# An edge's set is thinned before a sum to this part of the grid that its weight calls for.
+EDGE_SHARE = 0.5
 
 # Entries of `Updates.counts`.
 STATES_DONE, POINTS, CHILDREN, WORK = range(4)
@@ -33,6 +35,7 @@ class Sets(NamedTuple):
     size: Ints
     points: Floats
     node: Ints  # per point: the controller node whose value it is
+    coarseness: Floats  # per state: a factor on the grid and the slack
 
 
 class Updates(NamedTuple):
@@ -83,9 +86,11 @@ def back_up(
     for state in states:
         first_choice = graph.choice_start[state]
         choices = graph.choice_start[state + 1] - first_choice
-        top = 0
+        coarseness, top = sets.coarseness[state], 0
         for choice in range(choices):
-            top = _continuations(graph, sets, first_choice + choice, precision, space, index, updates, choice, top)
+            top = _continuations(
+                graph, sets, first_choice + choice, precision, coarseness, space, index, updates, choice, top
+            )
             if top < 0:
                 return top
 
@@ -99,25 +104,30 @@ def back_up(
                     space.points[top, objective] = reward + space.points[row, objective]
                 space.left[top], space.right[top] = first_choice + choice, row
                 top += 1
-        first, top = top, prune(space, index, precision, 1.0, first, top, top)
+        first, top = top, prune(space, index, precision, coarseness, first, top, top)
         if top < 0:
             return top
 
         old_first, old_last = top, _load(sets, state, 1.0, OLD_POINT, space, top)
         if old_last < 0:
             return old_last
+        if old_last + 2 * (old_last - first) > len(space.points):
+            return NO_ROOM
+        share = coarseness
         if precision.upward:
-            if uncovered(space, index, slack, old_first, old_last, first, top) == old_first:
-                top = first
+            is_changed = uncovered(space, index, slack, share, old_first, old_last, first, top, old_last) > old_last
+            if index is None:
+                first, top = old_last, intersect_plane(space, first, top, old_first, old_last, old_last)
+            else:
+                share = 0.0
         else:
-            top = uncovered(space, index, slack, first, top, old_first, old_last)
-            if top > first:
-                for row in range(old_first, old_last):
-                    copy_row(space, row, top)
-                    top += 1
-                first, top = top, prune(space, index, precision, 1.0, first, top, top)
-                if top < 0:
-                    return top
+            # Old points win ties. Once a set changes, it takes the small gains too.
+            top = uncovered(space, index, precision.tolerance, 1.0, first, top, old_first, old_last, old_last)
+            is_changed = uncovered(space, index, slack, share, old_last, top, old_first, old_last, top) > top
+            first = old_first
+        first, top = top, prune(space, index, precision, share, first, top, top) if is_changed else top
+        if top < 0:
+            return top
         if not _record(graph, precision.upward, space, first, top, updates):
             return NO_ROOM
     return 0
@@ -143,6 +153,7 @@ def _continuations(
     sets: Sets,
     choice: int,
     precision: Precision,
+    coarseness: float,
     space: Workspace,
     index: Index | None,
     updates: Updates,
@@ -151,8 +162,8 @@ def _continuations(
 ) -> int:
     """Append the Pareto sum over a choice's edges, and note its rows in `spans[span]`.
 
-    The two lightest sets are summed first, as in Huffman's code. Each sum is thinned in proportion to its weight, so
-    that order loses the least.
+    The two lightest sets are summed first, as in Huffman's code. The grid goes with the root of the weight:
+    a light sum needs fewer points than a heavy one, but must lose less.
     """
     spans, shares = updates.spans, updates.shares
     first_edge = graph.edge_start[choice]
@@ -169,13 +180,18 @@ def _continuations(
         space.keys[edge] = -graph.weight[first_edge + edge]
     sort_descending(space.keys, space.order, space.spare, 0, edges)
     for place in range(edges):
-        edge = space.order[place]
-        shares[span + place] = graph.weight[first_edge + edge]
-        spans[span + place, 0] = top
-        top = _load(sets, np.int64(graph.target[first_edge + edge]), shares[span + place], -1 - edge, space, top)
+        spans[span + place, 0] = space.order[place]  # pruning needs `order` again
+    for place in range(edges):
+        edge = spans[span + place, 0]
+        shares[span + place] = weight = graph.weight[first_edge + edge]
+        target = np.int64(graph.target[first_edge + edge])
+        first, top = top, _load(sets, target, weight, -1 - edge, space, top)
+        share = EDGE_SHARE * coarseness * math.sqrt(weight)
+        if top >= 0 and precision.grid[0] > 0 and edges > 1 and share > weight * sets.coarseness[target]:
+            first, top = top, prune(space, index, precision, share, first, top, top)
         if top < 0:
             return top
-        spans[span + place, 1] = top
+        spans[span + place, 0], spans[span + place, 1] = first, top
 
     # Two queues, each in order of weight: the edges' sets, and the sums made so far.
     next_leaf, next_sum = span, span + edges
@@ -189,15 +205,10 @@ def _continuations(
             else:
                 heavy = next_sum
                 next_sum += 1
-        shares[made] = share = shares[light] + shares[heavy]
-        a, a_end = spans[light, 0], spans[light, 1]
-        if precision.grid[0] > 0 and shares[light] < LIGHT_SHARE * share:
-            a, a_end = top, prune(space, index, precision, LIGHT_SHARE * share, a, a_end, top)
-            if a_end < 0:
-                return a_end
-            top = a_end
-        spans[made, 0] = top
-        top = pareto_sum(space, index, precision, share, a, a_end, spans[heavy, 0], spans[heavy, 1], top)
+        shares[made] = shares[light] + shares[heavy]
+        spans[made, 0], share = top, coarseness * math.sqrt(shares[made])
+        a, b = spans[light], spans[heavy]
+        top = pareto_sum(space, index, precision, share, a[0], a[1], b[0], b[1], top)
         if top < 0:
             return top
         spans[made, 1] = top

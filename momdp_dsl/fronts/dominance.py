@@ -16,34 +16,36 @@ def nondominated(points: Floats, tolerance: Floats | None = None) -> Ints:
     if count <= 1:
         return np.arange(count)
     precision = Precision(tolerance_for(points) if tolerance is None else tolerance, np.zeros(objectives), False)
-    labels = np.arange(count)[None]
-    (size,) = prune_each(np.array(points[None], float, order="C"), labels, precision)
-    return np.sort(labels[0, :size])
+    labels = np.arange(count)
+    (size,) = prune_each(np.array(points, float, order="C"), labels, np.array([0, count]), precision)
+    return np.sort(labels[:size])
 
 
-def prune_each(sets: Floats, labels: Ints, precision: Precision) -> Ints:
-    """Prune many sets of one size in place, moving the survivors and their labels to the front. Returns their counts."""
-    count, size, objectives = sets.shape
-    sizes = np.empty(count, np.int64)
-    _prune_each(new_workspace(2 * size, objectives), new_index(2 * size, objectives), precision, sets, labels, sizes)
+def prune_each(points: Floats, labels: Ints, starts: Ints, precision: Precision) -> Ints:
+    """Prune runs of points in place, moving each run's survivors and their labels to its front. Returns their counts."""
+    sizes = np.diff(starts)
+    capacity, objectives = 2 * int(sizes.max()), points.shape[1]
+    _prune_each(new_workspace(capacity, objectives), new_index(capacity, objectives), precision, points, labels, sizes)
     return sizes
 
 
 @kernel
 def _prune_each(
-    space: Workspace, index: Index | None, precision: Precision, sets: Floats, labels: Ints, sizes: Ints
+    space: Workspace, index: Index | None, precision: Precision, points: Floats, labels: Ints, sizes: Ints
 ) -> None:
-    count, size, objectives = sets.shape
-    for number in range(count):
+    start = 0
+    for run in range(len(sizes)):
+        size = sizes[run]
         for row in range(size):
-            space.left[row] = labels[number, row]
-            for objective in range(objectives):
-                space.points[row, objective] = sets[number, row, objective]
-        sizes[number] = prune(space, index, precision, 1.0, 0, size, size) - size
-        for row in range(sizes[number]):
-            labels[number, row] = space.left[size + row]
-            for objective in range(objectives):
-                sets[number, row, objective] = space.points[size + row, objective]
+            space.left[row] = labels[start + row]
+            for objective in range(points.shape[1]):
+                space.points[row, objective] = points[start + row, objective]
+        sizes[run] = prune(space, index, precision, 1.0, 0, size, size) - size
+        for row in range(sizes[run]):
+            labels[start + row] = space.left[size + row]
+            for objective in range(points.shape[1]):
+                points[start + row, objective] = space.points[size + row, objective]
+        start += size
 
 
 @inner
@@ -78,9 +80,17 @@ def pareto_sum(
 
 @inner
 def uncovered(
-    space: Workspace, index: Index | None, slack: Floats, first: int, last: int, by_first: int, by_last: int
+    space: Workspace,
+    index: Index | None,
+    slack: Floats,
+    share: float,
+    first: int,
+    last: int,
+    by_first: int,
+    by_last: int,
+    top: int,
 ) -> int:
     if index is None:
-        return uncovered_plane(space, slack, first, last, by_first, by_last)
+        return uncovered_plane(space, slack, share, first, last, by_first, by_last, top)
     else:
-        return uncovered_space(space, index, slack, first, last, by_first, by_last)
+        return uncovered_space(space, index, slack, share, first, last, by_first, by_last, top)

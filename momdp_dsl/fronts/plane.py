@@ -58,18 +58,34 @@ def prune_plane(space: Workspace, precision: Precision, share: float, first: int
 
 
 @inner
-def uncovered_plane(space: Workspace, slack: Floats, first: int, last: int, by_first: int, by_last: int) -> int:
-    """Of the staircase first..last, keep in place the rows that no row of the other comes within `slack` of."""
+def uncovered_plane(
+    space: Workspace, slack: Floats, share: float, first: int, last: int, by_first: int, by_last: int, top: int
+) -> int:
+    """Append the rows of first..last that no row of the other staircase comes within `share * slack` of."""
     points = space.points
-    kept = first
     other = by_first
     for row in range(first, last):
-        while other < by_last and points[other, 1] + slack[1] < points[row, 1]:
+        while other < by_last and points[other, 1] + share * slack[1] < points[row, 1]:
             other += 1
-        if other == by_last or points[other, 0] + slack[0] < points[row, 0]:
-            copy_row(space, row, kept)
-            kept += 1
-    return kept
+        if other == by_last or points[other, 0] + share * slack[0] < points[row, 0]:
+            copy_row(space, row, top)
+            top += 1
+    return top
+
+
+@inner
+def intersect_plane(space: Workspace, a: int, a_end: int, b: int, b_end: int, top: int) -> int:
+    """Append the corners of what lies under both staircases."""
+    points = space.points
+    while a < a_end and b < b_end:
+        points[top, 0], points[top, 1] = min(points[a, 0], points[b, 0]), min(points[a, 1], points[b, 1])
+        space.left[top] = space.left[a]
+        top += 1
+        if points[a, 1] < points[b, 1]:
+            a += 1
+        else:
+            b += 1
+    return top
 
 
 @inner

@@ -91,22 +91,29 @@ def prune_space(
 
 @inner
 def uncovered_space(
-    space: Workspace, index: Index, slack: Floats, first: int, last: int, by_first: int, by_last: int
+    space: Workspace,
+    index: Index,
+    slack: Floats,
+    share: float,
+    first: int,
+    last: int,
+    by_first: int,
+    by_last: int,
+    top: int,
 ) -> int:
-    """Of first..last, keep in place the rows that no row of the other set comes within `slack` of."""
+    """Append the rows of first..last that no row of the other set comes within `share * slack` of."""
     points = space.points
     clear(index)
     widen(index, points, by_first, by_last)
     for row in range(by_first, by_last):
         insert(index, points, row)
-    kept = first
     for row in range(first, last):
         for objective in range(points.shape[1]):
             index.vectors[QUERY, objective] = points[row, objective]
-        if find_cover(index, points, slack, 1.0) == NONE:
-            copy_row(space, row, kept)
-            kept += 1
-    return kept
+        if find_cover(index, points, slack, share) == NONE:
+            copy_row(space, row, top)
+            top += 1
+    return top
 
 
 @inner

@@ -34,6 +34,10 @@ def owners(starts: Ints) -> Ints:
 
 def gather_runs(starts: Ints, chosen: NDArray[Any]) -> tuple[Ints, Ints]:
     """The chosen runs laid end to end: their new offsets, and where each of their items comes from."""
-    sizes = starts[chosen + 1] - starts[chosen]
-    new_starts = offsets(sizes)
-    return new_starts, np.repeat(starts[chosen] - new_starts[:-1], sizes) + np.arange(new_starts[-1])
+    return gather_spans(starts[chosen], starts[chosen + 1] - starts[chosen])
+
+
+def gather_spans(first: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """As `gather_runs`, for runs that may lie anywhere."""
+    starts = offsets(sizes)
+    return starts, np.repeat(first - starts[:-1], sizes) + np.arange(starts[-1])

@@ -12,28 +12,17 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.fronts.hulls import gap_to_polytope
 from momdp_dsl.fronts.indicators import additive_epsilon
-from momdp_dsl.fronts.workspace import Precision
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.goal import Goal
-from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
-from momdp_dsl.planning.iteration import LowerSets, SetIteration, upper_sets
+from momdp_dsl.planning.hull import MAX_OBJECTIVES
 from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.planning.scalar import Stationary
-from momdp_dsl.planning.shortfall import shortfall_graph, without_idle_cycles
-from momdp_dsl.planning.thinned import (
-    MAX_SWEEPS,
-    SLACK_SHARE,
-    first_resolution,
-    growth_factor,
-    spread_of,
-    thinned_plan,
-)
+from momdp_dsl.planning.scalar import Stationary, ideal_points, tolerance_of
+from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, growth_factor, spread_of
+from momdp_dsl.planning.upper import UpperSets
 
-# Upper sets rise a little with every backup, while lower sets keep true points, so the upper grid is the finer.
-UPPER_GRID_SHARE = 1 / 3
 SMALLEST_STEP = 1.15
 
 
@@ -46,11 +35,10 @@ class BoundedPlan:
 
 def bounded_front(problem: Problem, extremes: list[Stationary], goal: Goal, budget: Budget) -> BoundedPlan:
     """Ctrl-C and a spent budget both return the best round so far."""
-    hull = Hull(problem, extremes)
-    points = hull.points
-    columns = np.ptp(points, axis=0) / goal.direction(points, hull.tolerance)
+    points = np.array([extreme.values[-1] for extreme in extremes])
+    columns = np.ptp(points, axis=0) / goal.direction(points, tolerance_of(problem, extremes))
     if len(columns) != 2 or columns[0] <= 1.5 * columns[1]:
-        return _Rounds(problem, hull, goal, budget).run()
+        return _Rounds(problem, extremes, goal, budget).run()
 
     # In the plane the grid cuts only the first objective, so that should be the one which needs fewer columns.
     def swapped(array: np.ndarray) -> np.ndarray:
@@ -65,14 +53,31 @@ def bounded_front(problem: Problem, extremes: list[Stationary], goal: Goal, budg
     return BoundedPlan(replace(found.plan, points=swapped(found.plan.points)), swapped(found.epsilon), found.stopped)
 
 
+@dataclass
+class _Pace:
+    """How fine one kind of set is, in multiples of the goal."""
+
+    resolution: float
+    objectives: int
+    seconds: float = 0.0  # of its last round
+
+    def advance(self, excess: float, budget: Budget) -> float:
+        """The bound falls with the grid, and the time grows with about the square of the points. Returns the step."""
+        if self.seconds == 0:
+            return 1.0
+        affordable = max(0.7 * (budget.deadline - clock()) / self.seconds, 0.0) ** (0.5 / max(self.objectives - 1, 1))
+        step = max(min(growth_factor(self.objectives), 1.3 * excess, affordable), SMALLEST_STEP)
+        self.resolution /= step
+        return step
+
+
 class _Rounds:
-    def __init__(self, problem: Problem, hull: Hull, goal: Goal, budget: Budget) -> None:
-        self.problem, self.hull, self.goal, self.budget = problem, hull, goal, budget
-        self.tolerance = hull.tolerance
-        self.ideal = np.column_stack([solution.values[:, place] for place, solution in enumerate(hull.solutions)])
-        self.upper: SetIteration | None = None
-        self.upper_points = self.ideal[-1:]
-        plan = LowerSets(problem, hull.solutions, Precision(self.tolerance, 0 * self.tolerance, False)).plan()
+    def __init__(self, problem: Problem, extremes: list[Stationary], goal: Goal, budget: Budget) -> None:
+        self.goal, self.budget = goal, budget
+        self.thinned = ThinnedSets(problem, extremes)
+        self.tolerance = self.thinned.hull.tolerance
+        self.upper_points = ideal_points(extremes)[-1:]
+        plan = self.thinned.lower.plan()
         self.best = self._bounded(plan, self._gap_to_upper(plan))
 
     def run(self) -> BoundedPlan:
@@ -85,40 +90,37 @@ class _Rounds:
         return self.best
 
     def _tighten(self) -> None:
-        objectives = len(self.tolerance)
-        points = self.best.plan.points
-        resolution = first_resolution(objectives) * (np.ptp(points, axis=0) / self._direction(points)).max()
-        convex_gap, step = math.inf, 1.0
-        while self._excess(self.best) > 1:
-            began = clock()
-            grid = resolution * self._direction(self.best.plan.points)
-            if (grid <= self.tolerance).all():
-                raise OverBudget("rounding")
+        """Refine the lower sets while that lowers the convex gap or their grid is a real part of the gap."""
+        objectives, plan = len(self.tolerance), self.best.plan
+        coarsest = first_resolution(objectives) * (np.ptp(plan.points, axis=0) / self._direction(plan.points)).max()
+        lower, upper = _Pace(coarsest, objectives), _Pace(coarsest, objectives)
+        upper_sets, has_stalled = None, False
+        convex_gap = upper_gap = math.inf
+        while (excess := self._excess(self.best)) > 1:
             label = f"bound {100 * self._share(self.best):.3g}% of the range, {len(self.best.plan.points):,} points"
             progress.report(label)
-            plan, _ = thinned_plan(self.problem, self.hull, grid, self.budget, label)
-            previous_gap = convex_gap
-            convex_gap = gap_to_polytope(plan.points, *self.hull.planes(), self._direction(plan.points))
-            self._offer(plan, min(convex_gap, self._gap_to_upper(plan)))
-            has_stalled = convex_gap > max(previous_gap / step**0.6, 2 * resolution) or objectives > MAX_OBJECTIVES
-            if self._excess(self.best) > 1 and (has_stalled or math.isinf(convex_gap)):
-                self._lower_the_upper_sets(UPPER_GRID_SHARE * grid, label)
-                self._offer(plan, self._gap_to_upper(plan))
+            gap, began = min(convex_gap, upper_gap), clock()
+            if not has_stalled or lower.resolution > min(gap / 4, 8 * upper.resolution):
+                step = lower.advance(excess, self.budget)
+                plan = self.thinned.refined(self._grid(lower), self.budget, label)
+                before = convex_gap
+                convex_gap = gap_to_polytope(plan.points, *self.thinned.hull.planes(), self._direction(plan.points))
+                has_stalled = convex_gap > max(before / step**0.5, 3 * lower.resolution)
+                has_stalled |= objectives > MAX_OBJECTIVES or math.isinf(convex_gap)
+                lower.seconds = clock() - began
+            else:
+                upper.advance(excess * max(upper_gap / gap, 1) if gap < math.inf else excess, self.budget)
+                upper_sets = upper_sets or UpperSets(self.thinned)
+                self.upper_points = upper_sets.refined(self._grid(upper), self.budget, label)
+                upper.seconds = clock() - began
+            upper_gap = self._gap_to_upper(plan)
+            self.best = min(self._bounded(plan, min(convex_gap, upper_gap)), self.best, key=self._excess)
 
-            # The bound falls with the grid, and the time grows with about the square of the points.
-            excess = self._excess(self.best)
-            time_left = (self.budget.deadline - clock()) / max(clock() - began, 1e-3)
-            affordable = max(0.8 * time_left, 0.0) ** (0.5 / max(objectives - 1, 1))
-            step = max(min(growth_factor(objectives), 1.15 * excess, affordable), SMALLEST_STEP)
-            resolution /= step
-
-    def _lower_the_upper_sets(self, grid: Floats, label: str) -> None:
-        if self.upper is None:
-            shortfalls = without_idle_cycles(shortfall_graph(self.problem.graph, self.ideal), self.tolerance)
-            self.upper = upper_sets(shortfalls)
-        precision = Precision(self.tolerance, np.maximum(grid, self.tolerance), True)
-        self.upper.run(precision, np.maximum(SLACK_SHARE * grid, self.tolerance), self.budget, MAX_SWEEPS, label)
-        self.upper_points = self.ideal[-1] + self.upper.points_of(self.upper.problem.root)
+    def _grid(self, pace: "_Pace") -> Floats:
+        grid = pace.resolution * self._direction(self.best.plan.points)
+        if (grid <= self.tolerance).all():
+            raise OverBudget("rounding")
+        return grid
 
     def _direction(self, points: Floats) -> Floats:
         return self.goal.direction(points, self.tolerance)
@@ -129,9 +131,6 @@ class _Rounds:
     def _bounded(self, plan: Plan, gap: float) -> BoundedPlan:
         epsilon = gap * self._direction(plan.points)
         return BoundedPlan(plan, np.where((epsilon <= self.tolerance).all(), 0.0, epsilon))
-
-    def _offer(self, plan: Plan, gap: float) -> None:
-        self.best = min(self._bounded(plan, gap), self.best, key=self._excess)
 
     def _excess(self, found: BoundedPlan) -> float:
         """How many times too large the bound is."""

@@ -5,15 +5,14 @@ from contextlib import suppress
 import numpy as np
 
 from momdp_dsl.fronts.graph import Graph, with_choices
-from momdp_dsl.fronts.workspace import Precision
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, ending_problem
-from momdp_dsl.planning.hull import Hull
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan
 from momdp_dsl.planning.scalar import Stationary, UnlimitedGain, extremes
-from momdp_dsl.planning.thinned import first_resolution, growth_factor, spread_of, thinned_plan
+from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, spread_of
 
+LABEL = "planning"
 MEMORY = 2 << 30
 WORK = 1_500_000_000
 FINEST_RESOLUTION = 1e-4
@@ -26,24 +25,20 @@ def capped_front(graph: Graph, *, size: int = 256, ignore_gain: bool = False) ->
     The result depends on the graph alone, never on the clock.
     """
     problem, seeds = _without_gain(graph) if ignore_gain else (problem := ending_problem(graph), extremes(problem))
-    hull = Hull(problem, seeds)
-    exactly = Precision(hull.tolerance, np.zeros_like(hull.tolerance), False)
-    lower = LowerSets(problem, seeds, exactly)
+    thinned = ThinnedSets(problem, seeds)
+    tolerance = thinned.hull.tolerance
     with suppress(OverBudget):
-        lower.run(exactly, hull.tolerance, Budget(MEMORY, work=WORK // 2, set_size=size), label="planning")
-        return lower.plan()
+        return LowerSets(problem, seeds, tolerance).run_exactly(Budget(MEMORY, work=WORK // 2, set_size=size), LABEL)
 
-    plan = lower.plan()
-    budget = Budget(MEMORY, work=WORK)
-    resolution = 1 / size if len(seeds) == 2 else first_resolution(len(seeds))
+    plan, budget = thinned.lower.plan(), Budget(MEMORY, work=WORK)
+    resolution = first_resolution(len(seeds))
     with suppress(OverBudget):
-        while True:
-            plan, largest = thinned_plan(
-                problem, hull, resolution * spread_of(plan.points, hull.tolerance), budget, "planning"
-            )
-            if 2 * len(plan.points) > size or largest > 2 * size or resolution < FINEST_RESOLUTION:
+        while resolution > FINEST_RESOLUTION:
+            plan = thinned.refined(resolution * spread_of(plan.points, tolerance), budget, LABEL)
+            room = size / max(len(plan.points), thinned.lower.sets.size.max() / 4)
+            if room < 1.3:
                 break
-            resolution /= min(growth_factor(len(seeds)), 2.0)
+            resolution /= min(room, 4) ** (1 / max(len(seeds) - 1, 1))
     return plan
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, offsets
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_spans
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.components import Components, strong_components
 
@@ -98,9 +98,7 @@ def _solve_linear(chain: Chain, members: Ints, values: Floats) -> None:
     from scipy import sparse
     from scipy.sparse import linalg
 
-    sizes = chain.last[members] - chain.first[members]
-    starts = offsets(sizes)
-    edges = np.repeat(chain.first[members] - starts[:-1], sizes) + np.arange(starts[-1])
+    starts, edges = gather_spans(chain.first[members], chain.last[members] - chain.first[members])
     rows = sparse.csr_array((chain.weight[edges], chain.target[edges], starts), shape=(len(members), len(values)))
     system = (sparse.eye_array(len(members)) - rows[:, members]).tocsc()
 

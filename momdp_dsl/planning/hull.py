@@ -11,11 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from momdp_dsl.fronts.hulls import best_scores, corner_weights
-from momdp_dsl.fronts.workspace import tolerance_for
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.planning.budget import THREADS, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
-from momdp_dsl.planning.scalar import Stationary, best_for
+from momdp_dsl.planning.scalar import Stationary, best_for, tolerance_of
 
 MAX_OBJECTIVES = 6
 MAX_CORNERS = 150_000
@@ -27,11 +26,12 @@ class Hull:
     def __init__(self, problem: Problem, extremes: list[Stationary]) -> None:
         self._problem = problem
         self.solutions = list(extremes)
-        self.tolerance = tolerance_for(problem.graph.reward, *(extreme.values for extreme in extremes))
+        self.tolerance = tolerance_of(problem, extremes)
         self._planes: dict[bytes, tuple[Floats, Floats]] = {}  # by weights: those, and the best point for them
+        self._heights: dict[bytes, Floats] = {}  # by weights, in the plane only: the optimum in every state
         self._spare: dict[bytes, Stationary] = {}  # by point: solutions that are not among the vertices yet
         for unit, extreme in zip(np.eye(len(extremes)), extremes, strict=True):
-            self._planes[_key(unit)] = unit, extreme.values[-1]
+            self._note(unit, extreme)
         # For each corner weight of the last whole round, how far the optimum was above the points.
         self._corners = np.eye(len(extremes)).mean(axis=0, keepdims=True)
         self._excess = np.array([math.inf])
@@ -44,6 +44,10 @@ class Hull:
         """Weights and heights such that `weights @ x <= heights` for the value x of every policy."""
         weights, points = (np.array(part) for part in zip(*self._planes.values(), strict=True))
         return weights, (weights * points).sum(axis=1)
+
+    def planes_by_state(self) -> list[tuple[Floats, Floats]]:
+        """As `planes`, with a height for every state. Only for two objectives."""
+        return [(self._planes[key][0], heights) for key, heights in self._heights.items()]
 
     def gap(self, scale: Floats) -> float:
         """Every policy's value is at most `gap * scale` above some mixture of the points, rounding aside."""
@@ -73,6 +77,11 @@ class Hull:
             for key in list(dict.fromkeys(self._point_key(optimum) for optimum in optima[worst_first]))[: int(room)]:
                 self.solutions.append(self._spare.pop(key))
 
+    def _note(self, weights: Floats, best: Stationary) -> None:
+        self._planes[_key(weights)] = weights, best.values[-1].copy()
+        if len(weights) == 2:
+            self._heights[_key(weights)] = best.values @ weights
+
     def _point_key(self, point: Floats) -> bytes:
         return (np.round(point / (0.25 * self.tolerance)) + 0.0).tobytes()
 
@@ -92,9 +101,10 @@ class Hull:
             for weights, (best, is_new) in zip(corners, solved, strict=True):
                 if is_new:
                     self._spare.setdefault(self._point_key(best.values[-1]), best)
-                self._planes[_key(weights)] = weights, best.values[-1].copy()
+                self._note(weights, best)
                 budget.spend(30_000 + 30 * edges)
-                budget.hold((len(self.solutions) + len(self._spare)) * (best.policy.nbytes + best.values.nbytes))
+                kept = len(self.solutions) + len(self._spare)
+                budget.hold(kept * best.values.nbytes + (kept + len(self._heights)) * best.policy.nbytes)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,11 +1,10 @@
 """White's iteration: back up each state's set, stage by stage, until no set changes.
 
-Lower sets start from stationary policies and hold true values at every moment. Upper sets start from each state's
-ideal point and lie above every policy's value at every moment. So either may be stopped at any time.
+Lower sets start from stationary policies and hold true values at every moment. Upper sets lie above every
+policy's value at every moment. So either may be stopped at any time.
 """
 
 import itertools
-import math
 from contextlib import closing
 
 import numpy as np
@@ -14,7 +13,7 @@ from momdp_dsl import progress
 from momdp_dsl.fronts.backup import NEW_NODE, Sets
 from momdp_dsl.fronts.dominance import nondominated, prune_each
 from momdp_dsl.fronts.workspace import Precision
-from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, grown, offsets
+from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, gather_spans, grown, offsets
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, state_edges
@@ -23,32 +22,34 @@ from momdp_dsl.planning.scalar import Stationary
 from momdp_dsl.planning.workers import Changes, Workers
 
 SMALLEST_TIDY = 1 << 25
+# A thinned set changes only by more than this share of the grid. The share doubles by the given sweep and keeps
+# growing, so that the noise of thinning cannot keep a stage going for ever.
+SLACK_SHARE, PATIENT_SWEEPS = 0.4, 25
 
 
 class SetIteration:
     """One set per state. `nodes` is None for upper sets, which stand for no policies."""
 
-    def __init__(self, problem: Problem, sets: Sets, nodes: Nodes | None) -> None:
-        self.problem, self.sets, self.nodes = problem, sets, nodes
-        self._used = len(sets.points)
-        self._tidy_at = max(SMALLEST_TIDY, 2 * self._bytes)
+    def __init__(self, problem: Problem, size: Ints, points: Floats, nodes: Nodes | None) -> None:
+        self.problem, self.nodes = problem, nodes
+        self._used, self._tidy_at = len(points), SMALLEST_TIDY
+        self.sets = Sets(offsets(size)[:-1], size, points, np.zeros(len(points), np.int64), np.ones(len(size)))
 
     def points_of(self, state: int) -> Floats:
         return self.sets.points[self._rows_of(state)]
 
-    def run(
-        self, precision: Precision, slack: Floats, budget: Budget, sweeps: float = math.inf, label: str = ""
-    ) -> None:
-        """Leave a stage when no set moves by more than `slack`, or after `sweeps`. Raises OverBudget."""
+    def run(self, precision: Precision, budget: Budget, label: str) -> None:
+        """Raises OverBudget."""
         problem = self.problem
         first, last = state_edges(problem.graph)
         changed_at, backed_up_at = np.zeros(len(first), np.int64), np.full(len(first), -1)
         stale, batch = np.empty(len(first), np.int64), 0
-        with closing(Workers(problem.graph, precision, slack, budget)) as workers:
+        with closing(Workers(problem.graph, precision, budget)) as workers:
             for number, stage in enumerate(problem.stages):
                 for sweep in itertools.count(1):
                     progress.report(label, number / len(problem.stages) if number else None)
-                    any_changed = False
+                    slack = SLACK_SHARE * (1 + (sweep / PATIENT_SWEEPS) ** 2) * precision.grid
+                    workers.slack, any_changed = np.maximum(slack, precision.tolerance), False
                     for layer in stage:
                         batch += 1
                         count = _take_stale(
@@ -58,7 +59,7 @@ class SetIteration:
                             self._apply(changes, budget)
                             changed_at[changes.states], any_changed = batch, True
                         self._tidy(budget)
-                    if not any_changed or sweep >= sweeps or not problem.on_cycle[stage[0]].any():
+                    if not any_changed or not problem.on_cycle[stage[0]].any():
                         break
 
     def _rows_of(self, state: int) -> slice:
@@ -84,10 +85,10 @@ class SetIteration:
         """Now and then, free the points and nodes that were replaced."""
         if self._bytes < min(self._tidy_at, budget.memory // 2):
             return
-        starts = offsets(self.sets.size)
-        rows = np.repeat(self.sets.start - starts[:-1], self.sets.size) + np.arange(starts[-1])
+        starts, rows = gather_spans(self.sets.start, self.sets.size)
         node = self.nodes.keep_only(self.sets.node[rows]) if self.nodes else self.sets.node[rows]
-        self.sets, self._used = Sets(starts[:-1], self.sets.size, self.sets.points[rows], node), len(rows)
+        self.sets = self.sets._replace(start=starts[:-1], points=self.sets.points[rows], node=node)
+        self._used = len(rows)
         self._tidy_at = max(SMALLEST_TIDY, 3 * self._bytes)
         budget.hold(self._bytes * 5 // 4)
 
@@ -95,33 +96,38 @@ class SetIteration:
 class LowerSets(SetIteration):
     nodes: Nodes
 
-    def __init__(self, problem: Problem, seeds: list[Stationary], precision: Precision) -> None:
-        nodes = Nodes(problem.graph)
-        seed_nodes = np.stack([nodes.add_stationary(seed.policy) for seed in seeds], axis=1)
-        self._seeds, self._tolerance = seeds, precision.tolerance
-        values = np.stack([seed.values for seed in seeds], axis=1)
-        size = prune_each(values, seed_nodes, precision)
-        kept = np.arange(len(seeds)) < size[:, None]
-        super().__init__(problem, Sets(offsets(size)[:-1], size, values[kept], seed_nodes[kept]), nodes)
+    def __init__(self, problem: Problem, extremes: list[Stationary], tolerance: Floats) -> None:
+        no_points = np.zeros((0, len(extremes)))
+        super().__init__(problem, np.zeros(len(problem.origin), np.int64), no_points, Nodes(problem.graph))
+        self.seeds: list[Stationary] = []
+        self._exactly = Precision(tolerance, np.zeros_like(tolerance), False)
+        self.add_seeds(extremes)
+
+    def add_seeds(self, seeds: list[Stationary]) -> None:
+        self.seeds += seeds
+        sets = self.sets
+        starts = offsets(sets.size + len(seeds))
+        points, node = np.empty((starts[-1], sets.points.shape[1])), np.empty(starts[-1], np.int64)
+        for place, seed in enumerate(seeds):
+            points[starts[:-1] + place], node[starts[:-1] + place] = seed.values, self.nodes.add_stationary(seed.policy)
+        old, new = gather_spans(sets.start, sets.size)[1], gather_spans(starts[:-1] + len(seeds), sets.size)[1]
+        points[new], node[new] = sets.points[old], sets.node[old]
+        size = prune_each(points, node, starts, self._exactly)
+        self.sets, self._used = Sets(starts[:-1], size, points, node, sets.coarseness), len(points)
+
+    def run_exactly(self, budget: Budget, label: str) -> Plan:
+        self.run(self._exactly, budget, label)
+        return self.plan()
 
     def plan(self) -> Plan:
         """The root's set, with the seeds that thinning may have dropped from it: they include the extremes."""
         root = self.problem.root
-        points = np.vstack([[seed.values[root] for seed in self._seeds], self.points_of(root)])
-        kept = nondominated(points, self._tolerance)
-        seeds, rows = kept[kept < len(self._seeds)], kept[kept >= len(self._seeds)] - len(self._seeds)
-        seed_roots = np.array([self.nodes.add_stationary(self._seeds[seed].policy)[root] for seed in seeds], np.int64)
+        points = np.vstack([[seed.values[root] for seed in self.seeds], self.points_of(root)])
+        kept = nondominated(points, self._exactly.tolerance)
+        seeds, rows = kept[kept < len(self.seeds)], kept[kept >= len(self.seeds)] - len(self.seeds)
+        seed_roots = np.array([self.nodes.add_stationary(self.seeds[seed].policy)[root] for seed in seeds], np.int64)
         roots = np.append(seed_roots, self.sets.node[self._rows_of(root)][rows])
-        return self.nodes.plan(self.problem, points[kept], roots, self._seeds[-1].policy)
-
-
-def upper_sets(problem: Problem) -> SetIteration:
-    """For a problem whose ideal points are all zero."""
-    states, objectives = len(problem.origin), problem.graph.reward.shape[1]
-    sets = Sets(
-        np.arange(states), np.ones(states, np.int64), np.zeros((states, objectives)), np.zeros(states, np.int64)
-    )
-    return SetIteration(problem, sets, None)
+        return self.nodes.plan(self.problem, points[kept], roots, self.seeds[0].policy)
 
 
 @kernel

@@ -43,6 +43,15 @@ def extremes(problem: Problem) -> list[Stationary]:
     return [best_for(problem, unit, solution) for unit, solution in zip(units, best, strict=True)]
 
 
+def ideal_points(extremes: list[Stationary]) -> Floats:
+    """Per state, the best that each objective can reach alone."""
+    return np.column_stack([extreme.values[:, objective] for objective, extreme in enumerate(extremes)])
+
+
+def tolerance_of(problem: Problem, extremes: list[Stationary]) -> Floats:
+    return tolerance_for(problem.graph.reward, *(extreme.values for extreme in extremes))
+
+
 def evaluated(problem: Problem, policy: Ints) -> Stationary:
     return Stationary(policy, chain_values(_chain(problem.graph, policy))[0])
 

@@ -1,4 +1,4 @@
-"""One round of thinned lower sets, seeded with the vertices of the convex front."""
+"""Thinned lower sets, seeded with the vertices of the convex front."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,18 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from momdp_dsl.fronts.workspace import Precision
-from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.arrays import Floats, offsets, owners
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import Budget, OverBudget
+from momdp_dsl.planning.chains import Chain, chain_values
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan
+from momdp_dsl.planning.scalar import Stationary
 
-# As shares of the grid: how close the seeds come to the convex front, and the least gain worth another backup.
+# How close, as a share of the grid, the seeds come to the convex front.
 HULL_SHARE = 0.25
-SLACK_SHARE = 0.5
-MAX_SWEEPS = 400
+# Visits are those of a policy that mixes a vertex's choices with this share of random ones, for some vertices.
+WANDERING, VERTICES_TRIED = 0.1, 12
+# States with fewer visits than OFTEN get a coarser grid, up to COARSEST times.
+OFTEN, COARSEST = 0.3, 12
 
 
 def spread_of(points: Floats, tolerance: Floats) -> Floats:
@@ -35,25 +39,53 @@ def growth_factor(objectives: int) -> float:
     return 4.0 ** (1 / max(objectives - 1, 1))
 
 
-def thinned_plan(problem: Problem, hull: Hull, grid: Floats, budget: Budget, label: str) -> tuple[Plan, int]:
-    """The front on this grid, and the size of the largest set. Raises OverBudget."""
-    if len(grid) <= MAX_OBJECTIVES:
-        _refine(hull, HULL_SHARE * grid, budget)
-    precision = Precision(hull.tolerance, np.maximum(grid, hull.tolerance), False)
-    seed_bytes = 32 * len(problem.origin) + 16 * len(problem.graph.target) * len(problem.origin) // len(
-        problem.graph.action
-    )
-    seeds = hull.solutions[: max(len(grid), budget.memory // (8 * seed_bytes))]
-    lower = LowerSets(problem, seeds, precision)
-    lower.run(precision, np.maximum(SLACK_SHARE * grid, hull.tolerance), budget, MAX_SWEEPS, label)
-    return lower.plan(), int(lower.sets.size.max())
+class ThinnedSets:
+    """Lower sets that each round makes finer."""
+
+    def __init__(self, problem: Problem, extremes: list[Stationary]) -> None:
+        self.hull = Hull(problem, extremes)
+        self.lower = LowerSets(problem, extremes, self.hull.tolerance)
+
+    def refined(self, grid: Floats, budget: Budget, label: str) -> Plan:
+        """Raises OverBudget."""
+        problem, tolerance = self.lower.problem, self.hull.tolerance
+        self.refine_hull(grid, budget)
+        bytes_per_seed = len(problem.origin) * (64 + 16 * len(problem.graph.target) // len(problem.graph.action))
+        if fresh := self.hull.solutions[len(self.lower.seeds) : budget.memory // (8 * bytes_per_seed)]:
+            self.lower.add_seeds(fresh)
+        self.lower.sets.coarseness[:] = _coarseness(problem, self.hull.solutions)
+        self.lower.run(Precision(tolerance, np.maximum(grid, tolerance), False), budget, label)
+        return self.lower.plan()
+
+    def refine_hull(self, grid: Floats, budget: Budget) -> None:
+        """The hull only helps, so it gets a part of the budget and may stop short."""
+        if len(grid) > MAX_OBJECTIVES:
+            return
+        now, work = clock(), budget.work // 3
+        part = replace(budget, deadline=now + (budget.deadline - now) / 4, work=work, memory=budget.memory // 2)
+        with suppress(OverBudget):
+            for _ in self.hull.rounds(lambda _: HULL_SHARE * grid, part):
+                pass
+        budget.spend(work - part.work)
 
 
-def _refine(hull: Hull, aim: Floats, budget: Budget) -> None:
-    """The hull only helps, so it gets a part of the budget and may stop short."""
-    now, work = clock(), budget.work // 3
-    part = replace(budget, deadline=now + (budget.deadline - now) / 4, work=work, memory=budget.memory // 2)
-    with suppress(OverBudget):
-        for _ in hull.rounds(lambda _: aim, part):
-            pass
-    budget.spend(work - part.work)
+def _coarseness(problem: Problem, vertices: list[Stationary]) -> Floats:
+    """A coarser grid for the states that good policies seldom visit. Any choice is sound, as bounds are measured.
+
+    The root's error is about the sum of visits * grid, and a set's cost falls as grid ** -1.5; hence the power.
+    """
+    graph, states = problem.graph, len(problem.origin)
+    owner = owners(graph.choice_start)
+    entering = np.argsort(graph.target, kind="stable")
+    starts = offsets(np.bincount(graph.target, minlength=states))
+    choice = owners(graph.edge_start)[entering]
+    source = owner[choice].astype(np.int32)
+    begins = (np.arange(states) == problem.root)[:, None].astype(float)
+    visits = np.zeros(states)
+    for vertex in vertices[:VERTICES_TRIED]:
+        chance = (1 - WANDERING) * (vertex.policy[source] == choice) + WANDERING / np.diff(graph.choice_start)[source]
+        backwards = Chain(
+            starts[:-1], starts[1:], source, chance * graph.weight[entering], begins, np.ones(states, np.bool_)
+        )
+        visits = np.fmax(visits, chain_values(backwards)[0][:, 0])
+    return np.clip(np.maximum(visits / OFTEN, 1e-30) ** -0.4, 1, COARSEST)

@@ -43,8 +43,9 @@ class _Worker:
 
 
 class Workers:
-    def __init__(self, graph: Graph, precision: Precision, slack: Floats, budget: Budget) -> None:
-        self._graph, self._precision, self._slack, self._budget = graph, precision, slack, budget
+    def __init__(self, graph: Graph, precision: Precision, budget: Budget) -> None:
+        self._graph, self._precision, self._budget = graph, precision, budget
+        self.slack = precision.tolerance
         self._workers = [_Worker(graph)]
         self._pool = ThreadPoolExecutor(THREADS)
 
@@ -85,7 +86,7 @@ class Workers:
             if worker.cancelled:
                 break
             status = back_up(
-                self._graph, sets, states, self._precision, self._slack, worker.space, worker.index, updates
+                self._graph, sets, states, self._precision, self.slack, worker.space, worker.index, updates
             )
             done, points, children, work = updates.counts.tolist()
             if points:

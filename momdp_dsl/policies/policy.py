@@ -30,8 +30,8 @@ def first_offered(mask: ArrayLike | None, wanted: int | None) -> int:
 class Policies(Sequence[Policy]):
     """A front's policies, each built when it is asked for."""
 
-    def __init__(self, build: Callable[[int], Policy], keys: Sequence[int]) -> None:
-        self._build, self._keys = build, keys
+    def __init__(self, build: Callable[[int], Policy], keys: ArrayLike) -> None:
+        self._build, self._keys = build, np.asarray(keys, np.int64)
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -43,7 +43,14 @@ class Policies(Sequence[Policy]):
     def __getitem__(self, index: slice) -> "Policies": ...
 
     def __getitem__(self, index: int | slice) -> "Policy | Policies":
-        return Policies(self._build, self._keys[index]) if isinstance(index, slice) else self._build(self._keys[index])
+        if isinstance(index, slice):
+            return self.take(np.arange(len(self))[index])
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no policy {index}: there are {len(self)}, counted from 0")
+        return self._build(int(self._keys[index]))
+
+    def take(self, indices: ArrayLike) -> "Policies":
+        return Policies(self._build, self._keys.take(np.asarray(indices, np.int64)))
 
     def __repr__(self) -> str:
         return f"<{len(self)} policies>"

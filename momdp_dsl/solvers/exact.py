@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from momdp_dsl.fronts.workspace import Precision, tolerance_for
 from momdp_dsl.model.model import Model
 from momdp_dsl.planning.bounded import BoundedPlan, bounded_front
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
@@ -17,7 +16,7 @@ from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.goal import Goal
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.planning.scalar import Stationary
+from momdp_dsl.planning.scalar import Stationary, tolerance_of
 from momdp_dsl.policies.controller import ControllerPolicy, controllers_of_plan
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.solvers.fronts import FrontOptions, SolvedFront, posed
@@ -47,11 +46,9 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
 
 
 def _exact_plan(problem: Problem, extremes: list[Stationary], budget: Budget) -> Plan:
-    tolerance = tolerance_for(problem.graph.reward, *(extreme.values for extreme in extremes))
-    exactly = Precision(tolerance, np.zeros_like(tolerance), False)
-    lower = LowerSets(problem, extremes, exactly)
-    lower.run(exactly, tolerance, budget, label="trying for the exact front")
-    return lower.plan()
+    return LowerSets(problem, extremes, tolerance_of(problem, extremes)).run_exactly(
+        budget, "trying for the exact front"
+    )
 
 
 def _budget_for_exact(problem: Problem, options: FrontOptions, goal: Goal, budget: Budget) -> Budget:

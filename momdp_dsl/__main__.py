@@ -1,0 +1,3 @@
+from momdp_dsl.cli import main
+
+main()

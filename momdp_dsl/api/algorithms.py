@@ -1,0 +1,55 @@
+"""The table of algorithms."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from momdp_dsl.api.fronts import learn_front, solve_front
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.language.diagnostics import nearest, printable
+from momdp_dsl.learners import pq
+from momdp_dsl.options import Options
+from momdp_dsl.results.records import Result
+from momdp_dsl.solvers import convex, exact
+from momdp_dsl.solvers.fronts import FrontOptions
+
+
+class Algorithm(NamedTuple):
+    harness: Callable[..., Result]  # gives `function` what it may see, and turns its answer into a result
+    function: Callable[..., Any]
+    options: type[Options]
+    summary: str
+
+
+ALGORITHMS = {
+    "exact": Algorithm(solve_front, exact.solve, FrontOptions, "the Pareto front, exact or to a proven bound"),
+    "convex": Algorithm(solve_front, convex.solve, FrontOptions, "the convex front, with each vertex's weights"),
+    "pq": Algorithm(learn_front, pq.learn, pq.PqOptions, "the Pareto front, learned by PQ-learning"),
+}
+
+
+def algorithm_named(name: str) -> Algorithm:
+    if name not in ALGORITHMS:
+        raise MomdpError(printable(f"there is no algorithm `{name}`; choose one of {', '.join(ALGORITHMS)}"))
+    return ALGORITHMS[name]
+
+
+def options_for(name: str, given: Mapping[str, Any]) -> Options:
+    """Options that are None are left at their defaults. Any algorithm takes a seed, though solvers need none."""
+    record = algorithm_named(name).options
+    given = {key: value for key, value in given.items() if value is not None}
+    if "seed" not in record.model_fields:
+        given.pop("seed", None)
+    for key in given:
+        if key not in record.model_fields:
+            takers = [other for other, algorithm in ALGORITHMS.items() if key in algorithm.options.model_fields]
+            fix = nearest(key, record.model_fields, f"its options are {', '.join(record.model_fields)}")
+            fix = f"it belongs to {' and '.join(takers)}" if takers else fix
+            raise MomdpError(f"{name} has no option `{key}`; {fix}")
+    try:
+        return record(**given)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        place = f"option `{problem['loc'][0]}` is {problem['input']!r}" if problem["loc"] else "the options do not fit"
+        raise MomdpError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None

@@ -1,0 +1,76 @@
+"""Run a solver or a learner of fronts, and state its answer in the user's terms."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from momdp_dsl import progress
+from momdp_dsl.api.evaluate import controller_returns
+from momdp_dsl.api.subjects import Subject, common_fields
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.envs.world import World, world_of_program
+from momdp_dsl.fronts.dominance import nondominated
+from momdp_dsl.fronts.indicators import hypervolume
+from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.model.model import Model
+from momdp_dsl.policies.controller import ControllerPolicy
+from momdp_dsl.policies.policy import Policies
+from momdp_dsl.results.learned import LearnedFront
+from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult
+from momdp_dsl.solvers.fronts import SolvedFront
+
+
+def solve_front(solver: Callable[[Model, Any], SolvedFront], algo: str, subject: Subject, options: Any) -> FrontResult:
+    began = clock()
+    solved = solver(subject.model, options)
+    order = _ascending(subject.program, solved.points)
+    fields = common_fields(algo, subject, subject.model, options, clock() - began, solved.stopped)
+    fields |= _front_fields(subject.program, solved.points[order])
+    fields |= {"policies": solved.policies.take(order), "exact": not solved.epsilon.any(), "epsilon": solved.epsilon}
+    if solved.weights is None:
+        return FrontResult(**fields)
+    return ConvexResult(**fields, weights=[solved.weights[vertex] for vertex in order])
+
+
+def learn_front(
+    learner: Callable[[World, Any], LearnedFront], algo: str, subject: Subject, options: Any
+) -> LearnedFrontResult:
+    model = subject.model_if_small  # first, so that a fault in the spec does not cost a long run
+    began = clock()
+    learned = learner(world_of_program(subject.program, options.seed), options)
+    seconds = clock() - began
+
+    progress.report("scoring the policies")
+    values, errors = controller_returns(subject, learned.controllers, learned.controllers.roots)
+    ending = np.flatnonzero(~np.isnan(values[:, 0]))
+    kept = ending[nondominated(values[ending])]
+    kept = kept[_ascending(subject.program, values[kept])]
+    estimates = learned.estimates * subject.program.signs + 0.0
+    return LearnedFrontResult(
+        **common_fields(algo, subject, model, options, seconds, learned.stopped),
+        **_front_fields(subject.program, values[kept]),
+        policies=Policies(partial(ControllerPolicy, learned.controllers), kept),
+        exact=False,
+        epsilon=None,
+        steps=learned.steps,
+        episodes=learned.episodes,
+        seed=learned.seed,
+        evaluation="exact" if errors is None else "monte carlo",
+        update=learned.update,
+        estimates=estimates[kept],
+        other_estimates=np.delete(estimates, kept, axis=0),
+        unending=len(values) - len(ending),
+        standard_error=None if errors is None else errors[kept],
+    )
+
+
+def _ascending(program: Program, points: Floats) -> Ints:
+    return np.lexsort((points * program.signs).T[::-1])
+
+
+def _front_fields(program: Program, points: Floats) -> dict[str, Any]:
+    volume = None if program.reference is None else hypervolume(points, program.reference * program.signs)
+    return {"front": points * program.signs + 0.0, "hypervolume": volume, "reference": program.reference}

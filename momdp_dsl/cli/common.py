@@ -1,0 +1,105 @@
+"""What the commands share: arguments, and how they report progress and errors."""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import typer
+
+from momdp_dsl import progress
+from momdp_dsl.api.algorithms import ALGORITHMS
+from momdp_dsl.cli.status import Status
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.jit import on_compile
+from momdp_dsl.language.diagnostics import SpecError, printable
+from momdp_dsl.language.loading import parse_value
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A .momdp file, or a bundled spec's name.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Override a constant, discount or horizon. Repeatable."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def constants_of(settings: list[str] | None) -> dict[str, Any]:
+    constants = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise MomdpError(printable(f"--set takes NAME=VALUE, such as --set discount=0.9, not `{setting}`"))
+        constants[name.strip()] = parse_value(value)
+    return constants
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def warn(message: object) -> None:
+    print(message, file=sys.stderr)
+
+
+def complain(problem: MomdpError) -> None:
+    text = str(problem) if isinstance(problem, SpecError) else f"error: {problem}"
+    warn("\n".join(map(printable, text.split("\n"))))
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress on standard error, and turn a refusal into its message and exit code."""
+
+    @cache
+    def announce_compiling() -> None:
+        warn("Compiling kernels. This takes some seconds, and is not needed again.")
+
+    try:
+        with closing(Status()) as status, progress.watched_by(status.show), on_compile(announce_compiling):
+            yield
+    except MomdpError as problem:
+        complain(problem)
+        raise typer.Exit(BAD_INPUT) from None
+    except MemoryError:
+        complain(MomdpError("the machine ran out of memory; make the problem smaller, or lower --memory-limit"))
+        raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        warn("Interrupted before there was a result.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def with_algorithm_options(command: Command) -> Command:
+    """Give the command one flag per field of the algorithms' options records, in place of its `**options`."""
+    helps: dict[str, dict[str, list[str]]] = {}
+    metavars = {}
+    for algo, algorithm in ALGORITHMS.items():
+        for name, field in algorithm.options.model_fields.items():
+            default = "" if field.default is None else f" Default: {field.default}."
+            helps.setdefault(name, {}).setdefault(f"{field.description}{default}", []).append(algo)
+            metavars[name] = _metavar(field.annotation)
+
+    def flag(name: str) -> inspect.Parameter:
+        text = " ".join(f"[{', '.join(algos)}] {description}" for description, algos in helps[name].items())
+        option = typer.Option(f"--{name.replace('_', '-')}", help=text, metavar=metavars[name])
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(name, kind, default=None, annotation=Annotated[str | None, option])
+
+    own = [item for item in inspect.signature(command).parameters.values() if item.kind != item.VAR_KEYWORD]
+    signature = inspect.Signature([*own, *map(flag, helps)])
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    command.__annotations__ = {name: item.annotation for name, item in signature.parameters.items()}
+    return command
+
+
+def _metavar(annotation: Any) -> str:
+    kinds = (annotation, *get_args(annotation))
+    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+    return "|".join(choices) or ("TEXT" if str in kinds else "N" if int in kinds else "NUMBER")

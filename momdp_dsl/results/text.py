@@ -1,0 +1,120 @@
+"""Results as plain text. The first line says what was found, and how far it can be trusted."""
+
+from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, Context
+
+import numpy as np
+
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.language.diagnostics import counted, printable
+from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult, Result
+
+MAX_ROWS = 40
+ROWS_OF_A_LONG_TABLE = 15
+
+
+def describe(result: Result) -> str:
+    assert isinstance(result, FrontResult)
+    lines = [_headline(result), "", *_front_table(result), "", *_front_notes(result), _costs(result)]
+    return "\n".join(map(printable, lines))
+
+
+def number(value: float) -> str:
+    return f"{value + 0.0:.7g}"
+
+
+def vector(values: Iterable[float]) -> str:
+    return f"({', '.join(map(number, values))})"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    lines = [header, *rows]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
+    return ["  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)) for line in lines]
+
+
+def objective_labels(result: Result) -> list[str]:
+    return [f"{name} ({sense[:3]})" for name, sense in zip(result.objectives, result.senses, strict=True)]
+
+
+def _rounded_up(value: float) -> str:
+    """A bound may be shortened only upward."""
+    return f"{float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(float(value)))):g}"
+
+
+def _headline(result: FrontResult) -> str:
+    count = len(result.front)
+    size = counted(count, "point")
+    if isinstance(result, LearnedFrontResult):
+        line = f"Learned front: {size}, by {result.algo} with the {result.update} update"
+    else:
+        kind = "convex front" if isinstance(result, ConvexResult) else "Pareto front"
+        line = f"Exact {kind}: {size}" if result.exact else f"Bounded {kind}: {size}, {_bound(result)}"
+    return line + (f"; stopped early: {result.stopped}" if result.stopped else "")
+
+
+def _bound(result: FrontResult) -> str:
+    assert result.epsilon is not None
+    spread = np.ptp(result.front, axis=0)
+    varies = spread > result.epsilon * 1e-3
+    share = (
+        f", {_rounded_up(100 * (result.epsilon[varies] / spread[varies]).max())}% of the range" if varies.any() else ""
+    )
+    return f"epsilon ({', '.join(map(_rounded_up, result.epsilon))}){share}"
+
+
+def _front_table(result: FrontResult) -> list[str]:
+    count = len(result.front)
+    if count == 0:
+        return ["No policy that is sure to end was learned. Try more --steps."]
+    shown = (
+        np.arange(count) if count <= MAX_ROWS else np.linspace(0, count - 1, ROWS_OF_A_LONG_TABLE).round().astype(int)
+    )
+    header = ["point", *objective_labels(result)]
+    rows = [[str(point), *map(number, result.front[point])] for point in shown]
+
+    def add_column(title: str, cells: Iterable[str]) -> None:
+        header.append(title)
+        for row, cell in zip(rows, cells, strict=True):
+            row.append(cell)
+
+    if isinstance(result, LearnedFrontResult):
+        if result.standard_error is not None:
+            add_column("standard error", (_short(result.standard_error[point], 2) for point in shown))
+        add_column("learner's estimate", (_short(result.estimates[point], 5) for point in shown))
+    if isinstance(result, ConvexResult) and len(result.objectives) == 2:
+        intervals = (sorted(result.weights[point][:, 0]) for point in shown)
+        add_column(
+            f"best for weight of {result.objectives[0]}", (f"{low:.5g} to {high:.5g}" for low, high in intervals)
+        )
+    elif isinstance(result, ConvexResult):
+        add_column("best for weights around", (_short(result.weights[point].mean(axis=0), 3) for point in shown))
+    lines = table(header, rows)
+    return lines if count <= MAX_ROWS else [*lines, f"({len(shown)} of {count:,} points shown; --json gives them all)"]
+
+
+def _short(values: Floats, digits: int) -> str:
+    return f"({', '.join(f'{value + 0.0:.{digits}g}' for value in values)})"
+
+
+def _front_notes(result: FrontResult) -> list[str]:
+    notes = []
+    if result.hypervolume is not None and result.reference is not None:
+        notes.append(f"Hypervolume {number(result.hypervolume)} from the reference {vector(result.reference)}.")
+    if isinstance(result, LearnedFrontResult):
+        how = "exact value" if result.evaluation == "exact" else "Monte Carlo mean"
+        notes.append(f"Each point is the {how} of a learned policy.")
+        if dominated := len(result.other_estimates) - result.unending:
+            notes.append(f"Left out, because they proved dominated: {dominated:,} of the learned policies.")
+        if result.unending:
+            notes.append(f"Left out, because they may never end: {result.unending:,} of the learned policies.")
+    return notes
+
+
+def _costs(result: Result) -> str:
+    parts = []
+    if isinstance(result, LearnedFrontResult):
+        parts += [counted(result.steps, "step"), counted(result.episodes, "episode"), f"seed {result.seed}"]
+    if result.states is not None and result.transitions is not None:
+        parts += [counted(result.states, "state"), counted(result.transitions, "transition")]
+    return ", ".join([*parts, f"{result.seconds:.2g} s." if result.seconds < 10 else f"{result.seconds:.0f} s."])

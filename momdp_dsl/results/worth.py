@@ -1,0 +1,31 @@
+"""What `md.evaluate` returns."""
+
+from typing import Any
+
+import numpy as np
+
+from momdp_dsl.kernels.arrays import Floats
+
+
+class Worth(np.ndarray):
+    """A policy's expected return, in the spec's own signs: an array that also says how it was found."""
+
+    standard_error: Floats | None = None  # None where the value is exact
+
+    @property
+    def evaluation(self) -> str:
+        return "exact" if self.standard_error is None else "monte carlo"
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from a worth is a plain array."""
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+    def __repr__(self) -> str:
+        note = "" if self.standard_error is None else f", Monte Carlo with standard error {self.standard_error}"
+        return f"Worth({np.asarray(self)}{note})"
+
+
+def worth_of(mean: Floats, standard_error: Floats | None = None) -> Worth:
+    worth = (mean + 0.0).view(Worth)
+    worth.standard_error = standard_error
+    return worth

@@ -20,7 +20,7 @@ from momdp_dsl.kernels.rows import with_room
 from momdp_dsl.language.diagnostics import SpecError, past_limit
 
 _FIRST_ROOM = 4096
-_GROWTH = 4
+_GROWTH, _MOST_FORECAST = 4, 64
 _CELLS_PER_BRANCH = 16  # that the queue may hold on average, at the limit on branches
 _OUTCOMES_BEFORE_FORECAST = 2_000_000
 _SECONDS_FOR_A_PATH = 1.0
@@ -94,12 +94,18 @@ class Explorer:
             most = min(limits.MEMORY.value * 10**6 // self._outcome_bytes, limits.WIDEST_INDEX)
             if len(self.graph.target) >= most:
                 raise self._out_of_memory()
-            self._grow(min(_GROWTH * len(self.graph.target), most), "target", "probability", "reward")
+            self._grow(min(self._more(self.graph.target), most), "target", "probability", "reward")
         elif status == kernel.CHOICES_FULL and self.counters[NEXT_STATE] + 1 >= len(self.graph.choice_start):
-            self._grow(_GROWTH * len(self.graph.choice_start), "choice_start")
+            self._grow(self._more(self.graph.choice_start), "choice_start")
         elif status == kernel.CHOICES_FULL:
-            self._grow(min(_GROWTH * len(self.graph.action), len(self.graph.action) + 2**24), "action")
+            self._grow(min(self._more(self.graph.action), len(self.graph.action) + 2**24), "action")
             self._grow(len(self.graph.action) + 1, "outcome_start")
+
+    def _more(self, array: NDArray[Any]) -> int:
+        """A new length. A large model gets enough for every conceivable state at once, to spare the copying."""
+        done = int(self.counters[NEXT_STATE])
+        forecast = 1.1 * len(self.states.direct) / done if done > _FIRST_ROOM else 0
+        return int(len(array) * max(_GROWTH, forecast if forecast < _MOST_FORECAST else 0))
 
     def _grow(self, length: int, *fields: str) -> None:
         """One array at a time, so that only one is held twice. Room that is never written takes no memory."""

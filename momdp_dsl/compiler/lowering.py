@@ -9,11 +9,12 @@ from momdp_dsl.compiler.assembler import Assembler
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.routines import ProgramRoutines
 from momdp_dsl.compiler.table_routines import TableRoutines
-from momdp_dsl.language.evaluator import room_to_recurse
+from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.meaning import Domain, StateVariable
 from momdp_dsl.language.spec import Spec
 
 
+@headroom()
 def compile_spec(spec: Spec) -> Program:
     meaning = spec.meaning
     variables, actions = _variables(spec), _action_names(spec)
@@ -23,8 +24,7 @@ def compile_spec(spec: Spec) -> Program:
     lows, highs = [domain.low for domain in domains], [domain.high for domain in domains]
     assembler = Assembler(lows, highs, len(spec.objectives), len(actions))
     routines = (TableRoutines if spec.table else ProgramRoutines)(assembler, spec, len(actions))
-    with room_to_recurse():
-        routines.compile()
+    routines.compile()
     return Program(
         spec=spec,
         name=spec.name,

@@ -20,7 +20,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import error, nearest
-from momdp_dsl.language.evaluator import room_to_recurse
+from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.names import Names
 from momdp_dsl.language.operators import show
 from momdp_dsl.language.parser import parse_expression
@@ -74,7 +74,7 @@ def _evaluate(code: ins.Code, memory: Floats, signs: Floats, returns: Floats, ut
 def compile_utility(program: Program, name_or_expression: str | None = None) -> Utility:
     """A declared utility, or one written out. With None, the spec's only one."""
     spec, count = program.spec, len(program.objectives)
-    with room_to_recurse():
+    with headroom():
         name, node = _choose(program, name_or_expression)
         assembler = Assembler([0] * count, [0] * count, 1, 0)
         returns = {objective: Cell(ins.FIRST_ENTRY + index) for index, objective in enumerate(program.objectives)}

@@ -5,9 +5,7 @@ primitives at the end of the class, so what an expression means is written once,
 """
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
@@ -15,6 +13,7 @@ from momdp_dsl import limits
 from momdp_dsl.language import operators as op
 from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import Span, SpecError, counted, error, past_limit
+from momdp_dsl.language.headroom import CALL_DEPTH_PER_NESTING
 from momdp_dsl.language.slips import comma_fix
 from momdp_dsl.language.spec import Definition
 from momdp_dsl.language.syntax import Expression
@@ -26,20 +25,6 @@ Arm = tuple[Value, bool, Callable[[], Value]]  # a condition, the truth that tak
 # Each gives its operation and the value over no items, which `min` and `max` lack.
 AGGREGATES = {"sum": (op.ADD, 0.0), "prod": (op.MULTIPLY, 1.0), "min": (op.MIN, None), "max": (op.MAX, None)}
 SEARCHES = {"any": True, "all": False}  # the truth that ends the search
-
-_CALL_DEPTH_PER_NESTING = 8  # inlined rules and defs may nest this much deeper than text
-_FRAMES_PER_LEVEL = 12
-
-
-@contextmanager
-def room_to_recurse() -> Iterator[None]:
-    """Let Python recurse as deep as the limit on nesting allows, so that the limit is what users meet."""
-    usual = sys.getrecursionlimit()
-    sys.setrecursionlimit(usual + limits.NESTING.value * _CALL_DEPTH_PER_NESTING * _FRAMES_PER_LEVEL)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(usual)
 
 
 def wrong_type(span: Span, wanted: str, found: str) -> SpecError:
@@ -71,7 +56,7 @@ class Evaluator:
         self.definitions = {definition.name: definition for definition in definitions}
         self.allowance = limits.FOLDING.value
         self.longest_list = limits.LIST_LENGTH.value
-        self.levels_left = limits.NESTING.value * _CALL_DEPTH_PER_NESTING
+        self.levels_left = limits.NESTING.value * CALL_DEPTH_PER_NESTING
 
     def spend(self, span: Span, operations: int = 1) -> None:
         self.allowance -= operations

@@ -1,10 +1,8 @@
 """From a file, a bundled name or a text to a checked Spec."""
 
-import gc
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,8 @@ from momdp_dsl import limits
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.language import slips, syntax
 from momdp_dsl.language.diagnostics import Source, Span, nearest, printable
-from momdp_dsl.language.evaluator import Evaluator, room_to_recurse
+from momdp_dsl.language.evaluator import Evaluator
+from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.meaning import evaluate
 from momdp_dsl.language.names import Names
 from momdp_dsl.language.parser import parse_expression, parse_spec
@@ -70,7 +69,7 @@ def _locate(name: str) -> Path:
 
 def loads(text: str, constants: Constants = None, *, name: str = "<text>") -> Spec:
     """Read a spec from its text. `constants` overrides constants, `discount` and `horizon` (None removes it)."""
-    with room_to_recurse(), _collector_paused():
+    with headroom():
         written = parse_spec(text, name)
         overrides = {_normal(key): _override(written, _normal(key), value) for key, value in (constants or {}).items()}
         spec = _overridden(written, overrides) if overrides else written
@@ -88,25 +87,13 @@ def with_constants(spec: Spec, constants: Constants) -> Spec:
 
 def parse_value(text: str) -> "Data | None":
     """The value in `--set name=value`: a constant expression, `none`, or a bare word, which is a string."""
-    with room_to_recurse():
+    with headroom():
         node = parse_expression(text, "--set")
         if isinstance(node, syntax.Name):
             return None if node.name.lower() == "none" else node.name
         Names(parse_spec("maximize _\naction _ {}", "--set")).check_constant(node)
         value: Data = Evaluator({"discount": 1.0}, ()).value(node, {})
     return value
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A long table makes millions of objects and no garbage; looking for some would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _normal(name: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from momdp_dsl.language import syntax
-from momdp_dsl.language.evaluator import room_to_recurse
+from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.operators import LARGEST_WHOLE
 from momdp_dsl.language.spec import Domain, Outcome, Spec, Table, Variable
 from momdp_dsl.language.syntax import Block, Data, Expression
@@ -18,7 +18,7 @@ _WHOLE_NUMBER = re.compile("0|[1-9][0-9]*")
 
 def dumps(spec: Spec) -> str:
     """Comments and layout are not kept. Overrides are written in."""
-    with room_to_recurse():
+    with headroom():
         sections = [
             _settings(spec),
             (f"const {constant.name} = {_wrapped(constant.value)}" for constant in spec.constants),

@@ -19,6 +19,7 @@ from momdp_dsl.language.diagnostics import NOWHERE, Span
 
 Data: TypeAlias = "bool | float | str | tuple[Data, ...]"
 _set = object.__setattr__
+_FIELDS_SET: dict[type, set[str]] = {}  # nodes are frozen, so those of one class can share this
 
 
 def as_data(value: Any) -> Data:
@@ -82,7 +83,7 @@ class Node(BaseModel):
         node = object.__new__(cls)
         fields["span"] = span
         _set(node, "__dict__", fields)
-        _set(node, "__pydantic_fields_set__", set(fields))
+        _set(node, "__pydantic_fields_set__", _FIELDS_SET.get(cls) or _FIELDS_SET.setdefault(cls, set(fields)))
         _set(node, "__pydantic_extra__", None)
         _set(node, "__pydantic_private__", None)
         return node

@@ -111,23 +111,21 @@ def back_up(
         old_first, old_last = top, _load(sets, state, 1.0, OLD_POINT, space, top)
         if old_last < 0:
             return old_last
-        if old_last + 2 * (old_last - first) > len(space.points):
+        if old_last + 3 * (old_last - first) > len(space.points):
             return NO_ROOM
-        share = coarseness
         if precision.upward:
-            is_changed = uncovered(space, index, slack, share, old_first, old_last, first, top, old_last) > old_last
             if index is None:
-                first, top = old_last, intersect_plane(space, first, top, old_first, old_last, old_last)
-            else:
-                share = 0.0
+                top = intersect_plane(space, first, top, old_first, old_last, old_last)
+                first, top = top, prune(space, index, precision, coarseness, old_last, top, top)
+            free = max(top, old_last)
+            if uncovered(space, index, slack, coarseness, old_first, old_last, first, top, free) == free:
+                top = first
         else:
-            # Old points win ties. Once a set changes, it takes the small gains too.
-            top = uncovered(space, index, precision.tolerance, 1.0, first, top, old_first, old_last, old_last)
-            is_changed = uncovered(space, index, slack, share, old_last, top, old_first, old_last, top) > top
-            first = old_first
-        first, top = top, prune(space, index, precision, share, first, top, top) if is_changed else top
-        if top < 0:
-            return top
+            first = top = uncovered(space, index, slack, coarseness, first, top, old_first, old_last, old_last)
+            if top > old_last:
+                top = prune(space, index, precision, coarseness, old_first, first, top)
+                if top < 0:
+                    return top
         if not _record(graph, precision.upward, space, first, top, updates):
             return NO_ROOM
     return 0

@@ -1,10 +1,12 @@
 """Sets in two objectives, which are kept as staircases: the first objective falls and the second rises.
 
 Thinning cuts the first objective into columns of the grid's width and keeps one point in each: the highest, or, upward,
-the corner above all of the column's points.
+the corner above all of the column's points. The rightmost point stays too, or the front's end would wear away.
 """
 
 import math
+
+import numpy as np
 
 from momdp_dsl.fronts.workspace import HALTED, NO_ROOM, Precision, Workspace, copy_row, sort_descending, spend
 from momdp_dsl.kernels.arrays import Floats
@@ -48,7 +50,7 @@ def prune_plane(space: Workspace, precision: Precision, share: float, first: int
     kept = top
     for row in range(top + 1, end):
         x = points[kept, 0]
-        if math.floor(points[row, 0] / width) != math.floor(x / width):
+        if kept == top or math.floor(points[row, 0] / width) != math.floor(x / width):
             kept += 1
             x = points[row, 0]
         copy_row(space, row, kept)
@@ -168,10 +170,13 @@ def _sum_by_columns(
     per_width = 1.0 / width
     right_edge = math.floor((points[a, 0] + points[b, 0]) * per_width) + 1.0
     columns = int(right_edge - (points[a_end - 1, 0] + points[b_end - 1, 0]) * per_width) + 2
-    if top + columns > len(points):
+    if top + 1 + columns > len(points):
         return NO_ROOM
+    points[top, 0], points[top, 1] = points[a, 0] + points[b, 0], points[a, 1] + points[b, 1]
+    space.left[top], space.right[top] = a, b
+    first_column = top + 1
     for column in range(columns):
-        bar[column] = points[top + column, 0] = points[top + column, 1] = -math.inf
+        bar[column] = points[first_column + column, 0] = points[first_column + column, 1] = -math.inf
 
     # leap[k] is the first row of `b` in the k-th of as many bands of height as `b` has rows.
     bands = b_end - b
@@ -186,30 +191,34 @@ def _sum_by_columns(
     stride = coarsest = 1 << int(math.log2(a_end - a))
     while stride > 0:
         for i in range(a if stride == coarsest else a + stride, a_end, stride if stride == coarsest else 2 * stride):
-            j, visited = b, 0
+            j, visited, run = b, 0, 1
             while j < b_end:
-                visited += 1
-                x, y = points[i, 0] + points[j, 0], points[i, 1] + points[j, 1]
-                column = max(int(right_edge - x * per_width), 0)
-                if y <= bar[column]:
-                    band_needed = (bar[column] - points[i, 1] - points[b, 1]) * per_band
-                    j = max(j + 1, leap[int(min(max(band_needed, 0.0), bands - 1))])
-                    continue
-                row = top + column
-                points[row, 0] = max(x, points[row, 0]) if precision.upward else x
-                if y > points[row, 1]:
-                    points[row, 1], space.left[row], space.right[row] = y, i, j
-                    column += precision.upward
-                    while column < columns and bar[column] < y:
-                        bar[column] = y
-                        column += 1
-                j += 1
+                ax, ay, floor = points[i, 0], points[i, 1], -math.inf
+                run_end = min(j + run, b_end)
+                for k in range(np.uint64(j), np.uint64(run_end)):
+                    x, y = ax + points[k, 0], ay + points[k, 1]
+                    column = int(right_edge - x * per_width)
+                    floor = bar[np.uint64(column)]
+                    if y <= floor:
+                        continue
+                    row = first_column + column
+                    points[row, 0] = max(x, points[row, 0]) if precision.upward else x
+                    if y > points[row, 1]:
+                        points[row, 1], space.left[row], space.right[row] = y, i, k
+                        column += precision.upward
+                        while column < columns and bar[column] < y:
+                            bar[column] = y
+                            column += 1
+                # A leap costs as much as ten plain steps, so where leaps are short, step for a while.
+                visited += 4 + (run_end - j) // 2
+                j = max(run_end, leap[int(min(max((floor - ay - points[b, 1]) * per_band, 0.0), bands - 1))])
+                run = 1 if j - run_end > 12 else 24
             if spend(space.meter, visited):
                 return HALTED
         stride >>= 1
 
-    end = top
-    for source in range(top, top + columns):
+    end = first_column
+    for source in range(first_column, first_column + columns):
         if points[source, 1] > -math.inf:
             row = _append_step(points, precision.tolerance, top, end, points[source, 0], points[source, 1])
             if row >= 0:

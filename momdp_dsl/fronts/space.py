@@ -55,6 +55,18 @@ def _must_halt(index: Index, meter: Ints) -> bool:
     return spend(meter, 2 * visits + 2)
 
 
+@inline
+def _put_extremes_first(points: Floats, keys: Floats, tolerance: Floats, first: int, last: int) -> None:
+    """Otherwise thinning would wear the front's tips away."""
+    for objective in range(points.shape[1]):
+        best = first
+        for row in range(first + 1, last):
+            lead = points[row, objective] - points[best, objective]
+            if lead > tolerance[objective] or (lead >= -tolerance[objective] and keys[row] > keys[best]):
+                best = row
+        keys[best] = math.inf
+
+
 @inner
 def prune_space(
     space: Workspace, index: Index, precision: Precision, share: float, first: int, last: int, top: int
@@ -70,6 +82,8 @@ def prune_space(
         for objective in range(objectives):
             unit = precision.grid[objective] if precision.grid[0] > 0 else precision.tolerance[objective]
             space.keys[row] += points[row, objective] / unit
+    if share > 0 and precision.grid[0] > 0 and not precision.upward:
+        _put_extremes_first(points, space.keys, precision.tolerance, first, last)
     sort_descending(space.keys, space.order, space.spare, first, last)
     clear(index)
     widen(index, points, first, last)

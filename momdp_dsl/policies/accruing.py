@@ -1,0 +1,35 @@
+"""Policies for the expected utility of the return: they see the step and the discounted reward accrued."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.policies.policy import Policy, first_offered
+
+
+class AccruingPolicy(Policy):
+    """Subclasses give `choose`, for many situations at once; `act` keeps the books for one episode."""
+
+    def __init__(self, *, discount: float, entries: int, actions: int, objectives: int) -> None:
+        self.discount, self.entries, self.actions, self.objectives = discount, entries, actions, objectives
+        self.reset()
+
+    @abstractmethod
+    def choose(self, observations: np.ndarray, steps: Ints, accrued: Floats, masks: Bools) -> Ints:
+        """An offered action for each row. `accrued` has every objective maximised."""
+
+    def reset(self) -> None:
+        self._step, self._accrued = 0, np.zeros(self.objectives)
+
+    def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
+        if self._step > 0:
+            if reward is None:
+                raise MomdpError("after the first step this policy needs the last reward; call reset() between episodes")
+            self._accrued = self._accrued + self.discount ** (self._step - 1) * np.asarray(reward, float)
+        offered = np.ones(self.actions, np.bool_) if mask is None else np.asarray(mask, np.bool_)
+        (action,) = self.choose(np.ravel(observation)[None], np.array([self._step]), self._accrued[None], offered[None])
+        self._step += 1
+        return first_offered(offered, int(action))

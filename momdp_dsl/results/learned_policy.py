@@ -1,0 +1,23 @@
+"""What a learner of one policy for a utility hands back."""
+
+from dataclasses import dataclass
+
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.results.distribution import Distribution
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedPolicy:
+    """A policy and what the learner believes of it, every objective maximised. Its true worth takes an evaluator."""
+
+    policy: AccruingPolicy
+    estimate: float  # of its expected utility
+    distribution: Distribution  # of its return from the start
+    curve: Floats  # rows of: steps so far, mean utility of recent episodes, estimate
+    steps: int
+    episodes: int
+    seed: int
+    method: str  # for the output, such as "seen returns as atoms"
+    device: str
+    stopped: str | None  # why learning ended before its budget did

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from momdp_dsl.envs.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import Senses, World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, grown, offsets
-from momdp_dsl.kernels.jit import inline, inner
+from momdp_dsl.kernels.jit import inline
 from momdp_dsl.kernels.rows import RowTable, add_row, find_rows, new_table, with_room
 
 ROOT = 0  # a state
@@ -96,7 +96,7 @@ def too_large(experience: Experience) -> bool:
     return experience.states.size[0] - 1 > limit or entries > ENTRIES_PER_STATE * limit
 
 
-@inner
+@inline
 def record(experience: Experience, senses: Senses, event: int) -> int:
     """Count what followed the choice `walk.choice`, move there, and return the outcome's number."""
     walk = experience.walk[0]

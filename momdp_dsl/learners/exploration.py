@@ -15,11 +15,21 @@ import numpy as np
 
 from momdp_dsl.envs.world import PAUSE, RESET, Senses
 from momdp_dsl.kernels.arrays import Floats, Ints, grown
-from momdp_dsl.kernels.jit import inline, inner, kernel
+from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.kernels.random import RandomState, below, new_random, uniform
-from momdp_dsl.learners.experience import NO_OUTCOME, ROOT, START, Experience, Records, has_room, record, records
+from momdp_dsl.learners.experience import (
+    NO_OUTCOME,
+    ROOT,
+    START,
+    Experience,
+    Records,
+    choice_count,
+    has_room,
+    record,
+    records,
+)
 
-VARYING_WEIGHT = 32.0  # a choice with random results gets this many times the visits of one that has shown none
+_MOST_WEIGHT = 16.0  # a choice with random results gets up to this many times the visits of one that has shown none
 _SHORTEST_REACH = 20.0  # in steps; appeal fades by 1 / reach per step
 
 
@@ -34,9 +44,18 @@ class Explorer(NamedTuple):
 
 def new_explorer(seed: int, greedy: bool, rate: float) -> Explorer:
     settings = records(
-        1, greedy=bool, rate=float, fade=float, trail=int, cuts=int, episode_steps=int, last_step=int, last_episode=int
+        1,
+        greedy=bool,
+        rate=float,
+        fade=float,
+        weight=float,
+        trail=int,
+        cuts=int,
+        episode_steps=int,
+        last_step=int,
+        last_episode=int,
     )
-    settings["greedy"], settings["rate"], settings["fade"] = greedy, rate, 1 - 1 / _SHORTEST_REACH
+    settings["greedy"], settings["rate"] = greedy, rate
     trail = np.zeros(1 << 16, np.int64)
     return Explorer(settings, np.zeros(0), np.zeros(0), np.zeros(0, np.int64), trail, new_random(seed, stream=1))
 
@@ -49,19 +68,23 @@ def roomy_explorer(explorer: Explorer, experience: Experience) -> Explorer:
     )
 
 
-def widen_reach(explorer: Explorer, experience: Experience, discount: float) -> None:
-    """Let appeal carry further as the visits per state grow, so that the far end of a long corridor still draws.
+def retune(explorer: Explorer, experience: Experience, discount: float) -> None:
+    """Fit the exploration to what has been seen. Call it before the first move, and now and then after."""
+    # Where few choices have varied, those deserve the visits. Where most have, the others were probably just lucky.
+    choices = experience.choices[: choice_count(experience)]
+    varying, retried = np.count_nonzero(choices["varies"]), np.count_nonzero(choices["visits"] > 1)
+    explorer.settings[0].weight = min(retried / varying, _MOST_WEIGHT) if varying else 1.0
 
-    A long reach is not free: the learner chases appeal that is out of date for about `reach` steps per state. Nor is
-    it of use beyond the length of a path, or the distance at which the discount makes rewards count for little.
-    """
+    # Appeal carries further as the visits per state grow, so that the far end of a long corridor still draws. That is
+    # not free: the learner chases stale appeal for about `reach` steps per state. Nor is it of use beyond the length
+    # of a path, or the distance at which the discount makes rewards count for little.
     states, steps = int(experience.states.size[0]), experience.walk[0].steps
     useful = 2 * states if discount == 1 else min(2 * states, 2 / (1 - discount))
     explorer.settings[0].fade = 1 - 1 / max(_SHORTEST_REACH, min(steps / (4 * states), useful))
     _refresh_all(explorer, experience)
 
 
-@inner
+@inline
 def observe(explorer: Explorer, experience: Experience, senses: Senses, event: int) -> int:
     """Take in what the last move led to, and return the outcome's number."""
     settings, choice = explorer.settings[0], experience.walk[0].choice
@@ -75,7 +98,7 @@ def observe(explorer: Explorer, experience: Experience, senses: Senses, event: i
     return outcome
 
 
-@inner
+@inline
 def decide(explorer: Explorer, experience: Experience) -> int:
     """The next move. Pausing changes nothing, so a result does not depend on where a run paused."""
     settings, walk = explorer.settings[0], experience.walk[0]
@@ -130,12 +153,12 @@ def _greedy(explorer: Explorer, first: int, end: int) -> int:
 @inline
 def _appeal(explorer: Explorer, experience: Experience, number: int) -> float:
     choice = experience.choices[number]
-    weight = VARYING_WEIGHT if choice.varies else 1.0
+    weight = explorer.settings[0].weight if choice.varies else 1.0
     doubt, onward = weight / (weight + choice.visits), explorer.settings[0].fade * explorer.onward[number]
     return doubt if doubt > onward else onward
 
 
-@inner
+@inline
 def _refresh(explorer: Explorer, experience: Experience, number: int, always: bool) -> None:
     """Back up the appeal of one choice, and of its state."""
     choice = experience.choices[number]
@@ -157,6 +180,6 @@ def _refresh(explorer: Explorer, experience: Experience, number: int, always: bo
 @kernel
 def _refresh_all(explorer: Explorer, experience: Experience) -> None:
     """Newest states first: they tend to lie furthest from the start."""
-    for choice in range(experience.choice_start[experience.states.size[0]] - 1, -1, -1):
+    for choice in range(choice_count(experience) - 1, -1, -1):
         if experience.choices[choice].visits > 0:
-            _refresh(explorer, experience, choice, experience.choices[choice].visits > 0)
+            _refresh(explorer, experience, choice, True)

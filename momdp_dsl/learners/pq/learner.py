@@ -17,7 +17,7 @@ from momdp_dsl.learners.experience import (
     roomy_experience,
     too_large,
 )
-from momdp_dsl.learners.exploration import new_explorer, roomy_explorer, widen_reach
+from momdp_dsl.learners.exploration import new_explorer, roomy_explorer, retune
 from momdp_dsl.learners.pq import paper, weighted
 from momdp_dsl.learners.pq.options import PqOptions
 from momdp_dsl.learners.pq.sets import new_sets, roomy_sets
@@ -138,7 +138,7 @@ class PqLearner:
         """Every decision that depends on the run so far is made here, at fixed step counts."""
         self._next_review = max(_FIRST_REVIEW, int(_REVIEW_GROWTH * self.steps))
         self.explorer.settings[0].episode_steps = self.options.episode_steps or self._usual_episode_steps()
-        widen_reach(self.explorer, self.experience, self.world.discount)
+        retune(self.explorer, self.experience, self.world.discount)
         if self._adaptive and well_estimated(self.experience, self.explorer):
             self._last_step = self.steps
         elif self.sets is None and self.options.exploration == "greedy":

@@ -5,7 +5,7 @@ import numpy as np
 from momdp_dsl.envs.simulator import FAILED, Simulator
 from momdp_dsl.envs.world import PAUSE, RESUMED, Agent, Senses, perform
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, offsets, owners
-from momdp_dsl.kernels.jit import inner, kernel
+from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.learners.experience import ROOT, START, Experience, live_states, observations, outcomes_by_choice
 from momdp_dsl.learners.exploration import Explorer, decide, observe
 from momdp_dsl.learners.pq.sets import NO_STAMP, Sets, compacted, gather_front, has_room_for_update
@@ -13,7 +13,7 @@ from momdp_dsl.learners.pq.updates import give_columns, update
 from momdp_dsl.policies.controller import NO_NODE, Controllers
 
 
-@inner
+@inline
 def _respond(
     senses: Senses, event: int, experience: Experience, explorer: Explorer, sets: Sets, discount: float
 ) -> int:

@@ -11,7 +11,7 @@ from momdp_dsl.envs.simulator import FAILED, Simulator
 from momdp_dsl.envs.world import PAUSE, RESUMED, Agent, Senses, perform
 from momdp_dsl.fronts.graph import Graph, graph_of_outcomes
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, offsets
-from momdp_dsl.kernels.jit import inner, kernel
+from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.learners.experience import (
     NO_OUTCOME,
     ROOT,
@@ -28,7 +28,7 @@ from momdp_dsl.planning.ending import NoEnding
 from momdp_dsl.policies.controller import Controllers, controllers_of_plan
 
 
-@inner
+@inline
 def _respond(senses: Senses, event: int, experience: Experience, explorer: Explorer) -> int:
     if event != RESUMED:
         observe(explorer, experience, senses, event)

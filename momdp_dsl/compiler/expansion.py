@@ -19,8 +19,8 @@ BEFORE_START = -1  # the state whose one choice is the start
 
 # Why the kernel returned.
 DONE, PAUSED, FAILED, TOO_MANY_BRANCHES, QUEUE_FULL, STATES_FULL, CHOICES_FULL, OUTCOMES_FULL = range(8)
-# Its counters. The first three move on only when a state is complete, so after making room it can just be called again.
-NEXT_STATE, CHOICES, OUTCOMES, TRANSITIONS, NEXT_TICKET, MOST_BRANCHES, COUNTERS = range(7)
+# Its counters move on only when a choice is complete, so after making room it can just be called again.
+NEXT_STATE, NEXT_OFFER, CHOICES, OUTCOMES, TRANSITIONS, NEXT_TICKET, MOST_BRANCHES, COUNTERS = range(8)
 
 _WORK_PER_SLICE = 20_000_000
 _WORK_PER_BRANCH = 20
@@ -45,8 +45,7 @@ def expand(
     lows, offered = first_low(memory), first_offered(memory)
     work = 0.0
     while counters[NEXT_STATE] < states.table.size[0]:
-        state, choice, written, transitions = counters[NEXT_STATE], counters[CHOICES], counters[OUTCOMES], 0
-        count = 1
+        state, count = counters[NEXT_STATE], 1
         if state != BEFORE_START:
             unpack(states, state, values, memory, lows)
             _load(memory, values)
@@ -55,25 +54,26 @@ def expand(
                 return FAILED
             count = int(memory[ins.OFFERED_COUNT])
             work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT] + stop - code[ins.GUARDS, ins.OUT]
-        if state + 1 >= len(graph.choice_start) or choice + count > len(graph.action):
-            return CHOICES_FULL
-        for place in range(count):
+        for place in range(counters[NEXT_OFFER], count):
+            choice, written = counters[CHOICES], counters[OUTCOMES]
+            if state + 1 >= len(graph.choice_start) or choice == len(graph.action):
+                return CHOICES_FULL
             action = int(memory[offered + place])
             _load(memory, values)
             at = begin(code, memory, ins.START if state == BEFORE_START else ins.FIRST_ACTION + action)
             status, end = _enumerate(code, memory, at, queue, states, graph, written, counters)
             if status != DONE:
                 return status
-            work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT]
             _sort(graph, written, end)
             written, targets = _merge_equal(graph, written, end)
-            transitions += targets
-            graph.action[choice] = action
-            choice += 1
-            graph.outcome_start[choice] = written
-        graph.choice_start[state + 1] = choice
-        counters[NEXT_STATE], counters[CHOICES], counters[OUTCOMES] = state + 1, choice, written
-        counters[TRANSITIONS] += transitions
+            graph.action[choice], graph.outcome_start[choice + 1] = action, written
+            counters[NEXT_OFFER], counters[CHOICES], counters[OUTCOMES] = place + 1, choice + 1, written
+            counters[TRANSITIONS] += targets
+            work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT]
+            if work > _WORK_PER_SLICE and place + 1 < count:
+                return PAUSED
+        graph.choice_start[state + 1] = counters[CHOICES]
+        counters[NEXT_STATE], counters[NEXT_OFFER] = state + 1, 0
         if work > _WORK_PER_SLICE or state == BEFORE_START:
             return PAUSED
     return DONE

@@ -22,7 +22,8 @@ from momdp_dsl.language.diagnostics import SpecError, past_limit
 _FIRST_ROOM = 4096
 _GROWTH, _MOST_FORECAST = 4, 64
 _CELLS_PER_BRANCH = 16  # that the queue may hold on average, at the limit on branches
-_OUTCOMES_BEFORE_FORECAST = 2_000_000
+_OUTCOMES_PER_FORECAST = 1_000_000
+_HOPELESS = 3  # times the limit on memory
 _SECONDS_FOR_A_PATH = 1.0
 
 
@@ -44,6 +45,7 @@ class Explorer:
         )
         self.counters = np.zeros(kernel.COUNTERS, np.int64)
         self.counters[[NEXT_STATE, kernel.NEXT_TICKET, kernel.MOST_BRANCHES]] = BEFORE_START, 1, limits.BRANCHES.value
+        self.last_forecast = 0, 0  # the states done and the outcomes written by then
         self.start_target, self.start_probability = np.zeros(0, np.int32), np.zeros(0)
 
     @property
@@ -62,15 +64,15 @@ class Explorer:
 
     def advance(self) -> bool:
         """Explore for a moment. Gives whether every state is done."""
-        before = self.counters.copy()
+        is_start = self.counters[NEXT_STATE] == BEFORE_START
         code = self.program.machine.code
         status = expand(code, self.memory, self.values, self.queue, self.states, self.graph, self.counters)
         if status == kernel.FAILED:
             raise self._here(step_error(self.program, self.memory))
         if status == kernel.TOO_MANY_BRANCHES:
             raise self._too_many_branches()
-        self._check_size(before)
-        if before[NEXT_STATE] == BEFORE_START and status == kernel.PAUSED:
+        self._check_size()
+        if is_start and status == kernel.PAUSED:
             count = self.counters[OUTCOMES]
             self.start_target = self.graph.target[:count].copy()
             self.start_probability = self.graph.probability[:count].copy()
@@ -119,7 +121,7 @@ class Explorer:
     def _outcome_bytes(self) -> int:
         return 12 + 8 * len(self.program.objectives)
 
-    def _check_size(self, before: Ints) -> None:
+    def _check_size(self) -> None:
         if self.found > limits.STATES.value:
             raise limits.STATES.error("the model")
         if self.max_states is not None and self.found > self.max_states:
@@ -131,12 +133,14 @@ class Explorer:
             raise self._out_of_memory()
         # Filling the memory can take a minute. Stop early if the states already found, at the rate of the latest ones,
         # would need it several times over.
-        if outcomes > _OUTCOMES_BEFORE_FORECAST and 0 < before[NEXT_STATE] < done:
-            rate = (outcomes - int(before[OUTCOMES])) / (done - int(before[NEXT_STATE]))
-            if used + (self.found - done) * rate * self._outcome_bytes > 3 * limits.MEMORY.value * 10**6:
-                raise limits.MEMORY.error(
-                    f"with {self.found:,} states found and {rate:,.0f} outcomes to each, the model"
-                )
+        since_state, since_outcome = self.last_forecast
+        if outcomes - since_outcome > _OUTCOMES_PER_FORECAST and done > since_state:
+            self.last_forecast = done, outcomes
+            rate = (outcomes - since_outcome) / (done - since_state)
+            expected = used + (self.found - done) * rate * self._outcome_bytes
+            if since_state > 0 and expected > _HOPELESS * limits.MEMORY.value * 10**6:  # first steps are often special
+                subject = f"with {self.found:,} states found and {rate:,.0f} outcomes to each, the model"
+                raise limits.MEMORY.error(subject)
 
     def _out_of_memory(self) -> LimitError:
         return limits.MEMORY.error(f"with {self.found:,} states found so far, the model")

@@ -27,6 +27,10 @@ AGGREGATES = {"sum": (op.ADD, 0.0), "prod": (op.MULTIPLY, 1.0), "min": (op.MIN, 
 SEARCHES = {"any": True, "all": False}  # the truth that ends the search
 
 
+def kind_of(constant: Value) -> str:
+    return "a string" if isinstance(constant, str) else "a list" if isinstance(constant, tuple) else "a number"
+
+
 def wrong_type(span: Span, wanted: str, found: str) -> SpecError:
     if wanted == "a number":
         fix = comma_fix(span, "lists and strings have no arithmetic or truth: index it, or use `len`, `sum` or `==`")
@@ -66,7 +70,9 @@ class Evaluator:
     def descend(self, span: Span) -> None:
         self.levels_left -= 1
         if self.levels_left < 0:
-            raise past_limit(span, limits.NESTING, "this chain of rules, defs or lists")
+            raise past_limit(
+                span, limits.NESTING, f"this chain of rules, defs or lists, at {CALL_DEPTH_PER_NESTING} to a level,"
+            )
 
     def value(self, node: Expression, scope: Scope) -> Value:
         self.spend(node.span)
@@ -259,7 +265,7 @@ class Evaluator:
         raise error(span, cause, fix)
 
     def kind(self, value: Value) -> str:
-        return "a string" if isinstance(value, str) else "a list" if isinstance(value, tuple) else "a number"
+        return kind_of(value)
 
     def known(self, number: Value, span: Span) -> float:
         """A number that the length of a list rests on."""

@@ -10,8 +10,8 @@ from typing import Any
 from momdp_dsl import limits
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.language import slips, syntax
-from momdp_dsl.language.diagnostics import Source, Span, nearest, printable
-from momdp_dsl.language.evaluator import Evaluator
+from momdp_dsl.language.diagnostics import Source, Span, error, nearest, printable
+from momdp_dsl.language.evaluator import Evaluator, kind_of
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.meaning import evaluate
 from momdp_dsl.language.names import Names
@@ -117,19 +117,24 @@ def _overridden(spec: Spec, overrides: Mapping[str, "Data | None"]) -> Spec:
     domains = [item.domain for item in spec.variables] + [kind for item in spec.actions for _, kind in item.parameters]
     members = {member for domain in domains if isinstance(domain, tuple) for member in domain}
 
-    def node(name: str) -> Expression | None:
+    def node(name: str, written: Expression | None = None) -> Expression | None:
         value = overrides[name]
         if value is None:
             return None
         is_member = isinstance(value, str) and value in members
         text = f"{name}={value if is_member else show_data(value)}"
         span = Span(Source("--set", text), len(name) + 1, len(text))
-        return syntax.Name.at(span, name=value) if is_member else syntax.Literal.at(span, value=value)
+        if is_member:
+            return syntax.Name.at(span, name=value)
+        if isinstance(written, syntax.Literal) and kind_of(written.value) != kind_of(value):
+            cause = f"`{name}` is {kind_of(written.value)} in the spec, but this is {kind_of(value)}"
+            raise error(span, cause, f"give {kind_of(written.value)}")
+        return syntax.Literal.at(span, value=value)
 
     fields = spec.__dict__ | {name: node(name) for name in ("discount", "horizon") if name in overrides}
     fields["expectations"] = ()
     fields["constants"] = tuple(
-        Constant.at(constant.span, name=constant.name, value=node(constant.name))
+        Constant.at(constant.span, name=constant.name, value=node(constant.name, constant.value))
         if constant.name in overrides
         else constant
         for constant in spec.constants

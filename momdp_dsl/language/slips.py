@@ -129,7 +129,7 @@ def _wrong_word(
         return error(head.span, f"`{head.text}` cannot stand outside a block", "move it into an action or a rule")
     if not in_block and found.text == "=":
         return error(head.span, "a declaration begins with a keyword", f"write `const {head.text} = ...`")
-    if found.type in ("NAME", "NUMBER") or found.text in ("(", "{"):
+    if found.type in ("NAME", "NUMBER") or found.text in ("(", "{", ":"):
         kind, usual = (
             ("statement", "assign with `=`") if in_block else ("declaration", "a row is `state, action -> next`")
         )

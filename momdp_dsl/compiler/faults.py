@@ -22,7 +22,7 @@ def instruction_error(machine: Machine, memory: Floats) -> SpecError:
     opcode, span = int(machine.code[at, ins.OPCODE]), machine.spans[at]
     a, b, c = memory[machine.code[at, ins.A :]].tolist()
     if memory[ins.WORK_LEFT] < 0 and (opcode == ins.LOOP or opcode >= ins.GO_ON):
-        return past_limit(span, limits.WORK, "this")
+        return past_limit(span, limits.WORK, "running this")
     if opcode < ins.ITEM:
         return error(span, *op.explain(opcode, a, b, c))
     if opcode in (ins.ITEM, ins.STORE):

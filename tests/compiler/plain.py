@@ -8,6 +8,8 @@ import operator
 from collections import Counter
 from itertools import product
 
+from hypothesis import assume
+
 from momdp_dsl.language import syntax as s
 
 SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod}
@@ -97,6 +99,7 @@ class Plain:
                 for p, env in branches
                 for q, after in ([(1, env)] if "end" in env else self.statement(statement, env))
             ]
+            assume(len(branches) <= 500)  # draws in nested loops are too slow without merging
         return branches
 
     def statement(self, node, env):

@@ -77,6 +77,7 @@ def test_an_expression_means_the_same_folded_and_run(template, value):
         ("let a ~ bernoulli(0.5); let b ~ bernoulli(0.5); r += a + b", {0: 0.25, 1: 0.5, 2: 0.25}),
         ("let k ~ categorical([[1], [0.25, 0, 0.75]][x]); r += k", {0: 0.25, 2: 0.75}),
         ("v[x] ~ uniform(x - 1, x); r += v[1]", {0: 0.5, 1: 0.5}),
+        ("let k ~ bernoulli(0.5); for i in 0..x { r += k; chance 0.5 { r += 0 } }", {0: 0.5, 2: 0.5}),
         ("let k ~ poisson(3, 0); r += k", {0: 1}),
         ("let k ~ poisson(1e9, 4); r += k", {4: 1}),
         ("let k ~ binomial(5, x); r += k", {5: 1}),

@@ -1,6 +1,7 @@
 """Random programs: the compiler against the plain interpreter, and the printer against the parser."""
 
 from itertools import count
+from random import Random
 from unittest.mock import patch
 
 import pytest
@@ -86,21 +87,23 @@ class Writer:
     def block(self, depth):
         outer = self.locals[:], self.pairs[:]
         lines = [self.statement(depth) for _ in range(self.random.randint(1, 3))]
+        if "a += N" in self.statements:  # show each local in the reward, so that a lost or aliased one is seen
+            lines += [f"a += 3 * {name}" for name in self.locals] + [f"b += {name}[0]" for name in self.pairs]
         self.locals, self.pairs = outer
         return "{ " + "\n".join(lines) + " }"
 
     def statement(self, depth):
         choose, name, dice = self.random.choice, next(self.names), self.random.randrange(10)
-        if dice == 9 and depth > 0:
+        if dice in (6, 9) and depth > 0:
             over = self.fill("R", 2)
-            self.draws_left -= 1
+            self.draws_left = min(self.draws_left, 1)  # the plain interpreter merges no branches
             return f"for {name} in {over} " + self.knowing(name, lambda: self.block(min(depth - 1, 1)))
         if dice in (7, 8):
             draws = [" ~ binomial(I, P)", " ~ bernoulli(P)"] if self.draws_left > 0 else []
-            value = choose([" = N", " = T", *draws])
+            value = choose([" = N", " = x", " = v", " = T", *draws])
             self.draws_left -= "~" in value
             text = f"let {name}{self.fill(value, 3)}"
-            (self.pairs if "T" in value else self.locals).append(name)
+            (self.pairs if value in (" = T", " = v") else self.locals).append(name)
             return text
         options = self.statements + [f"{local} += N" for local in self.locals]
         options += [line for pair in self.pairs for line in (f"{pair}[N % 2] -= N", f"{pair} = T")]
@@ -136,9 +139,10 @@ def is_random(template):
     return "~" in template or "chance" in template
 
 
-@given(st.randoms(use_true_random=True), st.sampled_from([0, 128]))
-def test_the_compiler_agrees_with_a_plain_interpreter(random, most_copies):
-    text = Writer(random).program()
+@pytest.mark.parametrize("most_copies", [0, 128])
+@given(seed=st.integers(0, 2**32))
+def test_the_compiler_agrees_with_a_plain_interpreter(most_copies, seed):
+    text = Writer(Random(seed + most_copies)).program()
     spec = loads(text)
     assert loads(dumps(spec)) == spec
     with patch.object(control, "_MOST_COPIES", most_copies):  # with 0, no loop is unrolled unless it has to be

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from momdp_dsl.api.check import check
     from momdp_dsl.api.environments import make_env
-    from momdp_dsl.api.evaluate import evaluate
+    from momdp_dsl.api.evaluate import evaluate, return_distribution
     from momdp_dsl.api.solve import solve
     from momdp_dsl.errors import LimitError, MomdpError
     from momdp_dsl.language.diagnostics import SpecError
@@ -30,6 +30,7 @@ _HOMES = {
     "load": "language.loading",
     "loads": "language.loading",
     "make_env": "api.environments",
+    "return_distribution": "api.evaluate",
     "solve": "api.solve",
 }
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "load",
     "loads",
     "make_env",
+    "return_distribution",
     "solve",
 ]
 

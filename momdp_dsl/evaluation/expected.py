@@ -26,9 +26,7 @@ class Choices(NamedTuple):
 def expected_returns(model: Model, controllers: Controllers, roots: Ints | None = None) -> Floats:
     """One row per root, every objective maximised. With discount 1, the row of a policy that may never end is NaN."""
     roots = controllers.roots if roots is None else roots
-    known = new_table(model.observations.shape[1], len(controllers.observations))
-    add_rows(known, controllers.observations)
-    known_state = find_rows(known, model.observations)
+    known_state = find_rows(controllers.known, model.observations)
     outcome_start = np.append(model.outcome_start, len(model.target) + len(model.start_target))
     choices = Choices(model.choice_start, model.action, outcome_start, np.append(model.target, model.start_target))
 

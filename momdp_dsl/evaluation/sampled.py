@@ -1,4 +1,4 @@
-"""The returns of controllers in simulated episodes, for models that are too large to enumerate."""
+"""The returns of policies in simulated episodes, for models that are too large to enumerate."""
 
 import math
 from typing import NamedTuple
@@ -6,17 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from momdp_dsl import progress
+from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
+from momdp_dsl.evaluation.distributions import Unending
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import kernel
-from momdp_dsl.kernels.rows import RowTable, add_rows, find_row, new_table
-from momdp_dsl.policies.controller import NO_NODE, Controllers, LinkTables, follow
+from momdp_dsl.kernels.rows import RowTable, find_row
+from momdp_dsl.policies.accruing import AccruingPolicy, accrue
+from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, LinkTables, follow
 
 # An episode is cut once its discount has fallen this low. At discount 1 it counts as unending after MAX_LENGTH steps.
 NEGLIGIBLE_DISCOUNT = 1e-6
 MAX_LENGTH = 1_000_000
 STEPS_PER_SLICE = 100_000
+BATCH_CELLS = 1 << 23
 # Each mean takes between these numbers of episodes; within that, all policies together take about this many steps.
 FEWEST_EPISODES, MOST_EPISODES, TOTAL_STEPS = 50, 20_000, 5_000_000
 # Far from any seed that a user gives a learner, so that scoring does not replay the episodes it learned from.
@@ -28,36 +32,69 @@ class Runner(NamedTuple):
     known: RowTable
     discount: float
     max_length: int
-    cut_is_unending: bool
 
 
-def mean_returns(program: Program, controllers: Controllers, roots: Ints | None = None) -> tuple[Floats, Floats]:
-    """Per root, the mean return and its standard error, maximised. NaN where an episode did not end at discount 1.
-
-    Every policy meets the same random numbers, so that differences between them are sharper than their errors.
-    """
-    roots = controllers.roots if roots is None else roots
-    runner = _runner(program, controllers)
+def mean_returns(program: Program, controllers: Controllers, roots: Ints) -> tuple[Floats, Floats]:
+    """Per root, the mean return and its standard error, maximised. NaN where an episode did not end at discount 1."""
     means, errors = np.zeros((2, len(roots), len(program.objectives)))
     for place, root in enumerate(roots.tolist()):
         progress.report("scoring by simulation", place / len(roots))
-        returns = _sample(
-            program, runner, root, FEWEST_EPISODES, MOST_EPISODES, TOTAL_STEPS // len(roots), SCORING_SEED
-        )
+        steps = TOTAL_STEPS // len(roots)
+        returns = _sample(program, controllers, root, FEWEST_EPISODES, MOST_EPISODES, steps, SCORING_SEED)
         means[place] = returns.mean(axis=0)
         errors[place] = returns.std(axis=0) / math.sqrt(max(len(returns) - 1, 1))
     return means, errors
 
 
-def _runner(program: Program, controllers: Controllers) -> Runner:
-    known = new_table(len(program.observation_sizes), len(controllers.observations))
-    add_rows(known, controllers.observations)
-    discount = float(program.discount)
-    length = MAX_LENGTH if discount == 1 else math.ceil(math.log(NEGLIGIBLE_DISCOUNT) / math.log(discount))
-    return Runner(controllers.tables, known, discount, program.horizon or length, discount == 1)
+def sample_returns(
+    program: Program, policy: AccruingPolicy | ControllerPolicy, episodes: int | None = None, seed: int = SCORING_SEED
+) -> Floats:
+    """One row per episode, maximised; by default, as many as a few seconds allow. Raises Unending."""
+    if isinstance(policy, ControllerPolicy):
+        root = int(policy.controllers.roots[policy.index])
+        fewest, most = episodes or FEWEST_EPISODES, episodes or MOST_EPISODES
+        returns = _sample(program, policy.controllers, root, fewest, most, TOTAL_STEPS, seed)
+        if np.isnan(returns[-1, 0]):
+            raise Unending
+        return returns
+    episodes = episodes or min(MOST_EPISODES, max(TOTAL_STEPS // 10 // _max_length(program), 2_000))
+    copies = Copies(program, min(episodes, max(BATCH_CELLS // (len(program.actions) + 256), 1)), seed)
+    batches = range(0, episodes, len(copies.ended))
+    return np.concatenate([_run_batch(copies, policy, first / episodes) for first in batches])[:episodes]
 
 
-def _sample(program: Program, runner: Runner, root: int, fewest: int, most: int, steps: int, seed: int) -> Floats:
+def _max_length(program: Program) -> int:
+    if program.horizon is not None:
+        return program.horizon
+    return MAX_LENGTH if program.discount == 1 else math.ceil(math.log(NEGLIGIBLE_DISCOUNT, program.discount))
+
+
+def _run_batch(copies: Copies, policy: AccruingPolicy, done: float) -> Floats:
+    program, count = copies.program, len(copies.ended)
+    copies.move(np.full(count, RESTART))
+    returns, waited = np.zeros_like(copies.rewards), 0
+    for taken in range(_max_length(program)):
+        progress.report("simulating", done)
+        live, moves = np.flatnonzero(~copies.ended), np.full(count, WAIT)
+        moves[live] = policy.choose(
+            copies.observations[live], np.full(len(live), taken), returns[live], copies.masks[live]
+        )
+        copies.move(moves)
+        returns = accrue(returns, program.discount**taken * copies.rewards)
+        if copies.ended.all():
+            return returns
+        waited = 0 if copies.ended[live].any() else waited + len(live) + 100
+        if program.discount == 1 and program.horizon is None and waited > TOTAL_STEPS:
+            raise Unending
+    if program.discount == 1:
+        raise Unending
+    return returns
+
+
+def _sample(
+    program: Program, controllers: Controllers, root: int, fewest: int, most: int, steps: int, seed: int
+) -> Floats:
+    runner = Runner(controllers.tables, controllers.known, float(program.discount), _max_length(program))
     simulator = new_simulator(program, seed)
     returns = np.zeros((most, len(program.objectives)))
     counts = np.zeros(2, np.int64)
@@ -85,7 +122,7 @@ def _run_episodes(simulator: Simulator, runner: Runner, root: int, returns: Floa
             length += 1
         if event == FAILED:
             return FAILED
-        if event == RUNNING and runner.cut_is_unending:
+        if event == RUNNING and runner.discount == 1:
             for objective in range(returns.shape[1]):
                 returns[counts[0], objective] = math.nan
         counts[0] += 1

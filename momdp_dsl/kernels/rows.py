@@ -1,13 +1,16 @@
 """A hash table that numbers rows of integers in the order in which it first sees them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from momdp_dsl.kernels.arrays import Ints, SmallInts, grown
+from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, grown
 from momdp_dsl.kernels.jit import inline, inner, kernel
 
 MISSING = -1
+_DROPPED_BITS = 10
+
+Bits = TypeVar("Bits", int, Ints)
 
 
 class RowTable(NamedTuple):
@@ -50,6 +53,16 @@ def find_rows(table: RowTable, rows: Ints) -> Ints:
     numbers = np.empty(len(rows), np.int64)
     _number_all(table, np.require(rows, np.int64, "CW"), False, numbers)
     return numbers
+
+
+def float_keys(rows: Floats) -> Ints:
+    """Integers that are equal for most numbers which differ by rounding, and never for those a share of 3e-13 apart."""
+    return key_of_bits((rows + 0.0).view(np.int64))
+
+
+@inline
+def key_of_bits(bits: Bits) -> Bits:
+    return (bits + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS
 
 
 @inline

@@ -12,6 +12,7 @@ import numpy as np
 
 from momdp_dsl.fronts.hulls import best_scores, corner_weights
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.rows import float_keys
 from momdp_dsl.planning.budget import THREADS, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.scalar import Stationary, best_for, tolerance_of
@@ -40,10 +41,15 @@ class Hull:
     def points(self) -> Floats:
         return np.array([solution.values[-1] for solution in self.solutions])
 
+    @property
+    def optima(self) -> Floats:
+        """The best point for each weighting solved, whether or not it has been taken among the points."""
+        return np.array([point for _, point in self._planes.values()])
+
     def planes(self) -> tuple[Floats, Floats]:
         """Weights and heights such that `weights @ x <= heights` for the value x of every policy."""
-        weights, points = (np.array(part) for part in zip(*self._planes.values(), strict=True))
-        return weights, (weights * points).sum(axis=1)
+        weights = np.array([weights for weights, _ in self._planes.values()])
+        return weights, (weights * self.optima).sum(axis=1)
 
     def planes_by_state(self) -> list[tuple[Floats, Floats]]:
         """As `planes`, with a height for every state. Only for two objectives."""
@@ -110,5 +116,4 @@ class Hull:
 
 
 def _key(weights: Floats) -> bytes:
-    """Equal for weights whose entries agree to about 13 digits each."""
-    return ((weights.view(np.int64) + 256) >> 9).tobytes()
+    return float_keys(weights).tobytes()

@@ -1,13 +1,24 @@
 """Policies for the expected utility of the return: they see the step and the discounted reward accrued."""
 
 from abc import abstractmethod
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.kernels.jit import inline
 from momdp_dsl.policies.policy import Policy, first_offered
+
+Amount = TypeVar("Amount", float, Floats)
+
+
+@inline
+def accrue(accrued: Amount, gain: Amount) -> Amount:
+    """The sum, with what rounding leaves of a cancellation set to zero."""
+    total = accrued + gain
+    return total * (abs(total) > 1e-13 * abs(gain)) + 0.0
 
 
 class AccruingPolicy(Policy):
@@ -27,8 +38,10 @@ class AccruingPolicy(Policy):
     def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
         if self._step > 0:
             if reward is None:
-                raise MomdpError("after the first step this policy needs the last reward; call reset() between episodes")
-            self._accrued = self._accrued + self.discount ** (self._step - 1) * np.asarray(reward, float)
+                raise MomdpError(
+                    "after the first step this policy needs the last reward; call reset() between episodes"
+                )
+            self._accrued = accrue(self._accrued, self.discount ** (self._step - 1) * np.asarray(reward, float))
         offered = np.ones(self.actions, np.bool_) if mask is None else np.asarray(mask, np.bool_)
         (action,) = self.choose(np.ravel(observation)[None], np.array([self._step]), self._accrued[None], offered[None])
         self._step += 1

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.kernels.arrays import Ints
-from momdp_dsl.kernels.jit import inner
+from momdp_dsl.kernels.jit import inner, kernel
+from momdp_dsl.kernels.rows import RowTable, add_rows, new_table
 from momdp_dsl.planning.nodes import Plan
 from momdp_dsl.policies.policy import Policy, first_offered
 
@@ -48,6 +49,12 @@ class Controllers:
         return LinkTables(*(np.require(getattr(self, name), np.int64, "CW") for name in LinkTables._fields))
 
     @cached_property
+    def known(self) -> RowTable:
+        table = new_table(self.observations.shape[1], len(self.observations))
+        add_rows(table, self.observations)
+        return table
+
+    @cached_property
     def state_numbers(self) -> dict[tuple[int, ...], int]:
         return {tuple(row): number for number, row in enumerate(self.observations.tolist())}
 
@@ -81,6 +88,18 @@ def follow(tables: LinkTables, node: int, state: int) -> int:
                 return tables.link_node[middle]
             low, high = (middle + 1, high) if tables.link_state[middle] < state else (low, middle)
     return tables.fallback[state]
+
+
+def follow_all(tables: LinkTables, nodes: Ints, states: Ints) -> Ints:
+    following = nodes.astype(np.int64)
+    _follow_each(tables, following, states)
+    return following
+
+
+@kernel
+def _follow_each(tables: LinkTables, nodes: Ints, states: Ints) -> None:
+    for place in range(len(nodes)):
+        nodes[place] = follow(tables, nodes[place], states[place])
 
 
 def stationary_controllers(observations: Ints, actions: Ints) -> Controllers:

@@ -1,5 +1,6 @@
 """What `md.solve` returns. Vectors are in the spec's own order, units and signs."""
 
+import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.options import Options
-from momdp_dsl.policies.policy import Policies
+from momdp_dsl.policies.policy import Policies, Policy
+from momdp_dsl.results.distribution import Distribution
 
 NOT_IN_JSON = {"json": False}
 
@@ -56,6 +58,7 @@ class Learned:
     episodes: int
     seed: int
     evaluation: str  # how the true worth was found: "exact" or "monte carlo"
+    unending: int  # how many learned policies may never end, and so have no worth
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -63,13 +66,40 @@ class LearnedFrontResult(Learned, FrontResult):
     update: str
     estimates: Floats  # what the learner believes of each point of `front`
     other_estimates: Floats  # what it believes of the policies that proved dominated or unending
-    unending: int
     standard_error: Floats | None  # of each point, for Monte Carlo
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class UtilityResult(Result):
+    utility_name: str
+    utility: float | None  # the true expected utility of the policy's return; None if the policy may never end
+    exact: bool  # no policy does better
+    mean: Floats | None  # the expected return
+    distribution: Distribution | None
+
+    @property
+    def policy(self) -> Policy:
+        return self.policies[0]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class LearnedUtilityResult(Learned, UtilityResult):
+    epsilon: None
+    standard_error: float | None  # of `utility`, for Monte Carlo
+    method: str
+    device: str
+    estimates: float  # what the learner believes of `utility`
+    estimated_distribution: Distribution
+    curve: Floats  # rows of: steps so far, mean utility of recent episodes, estimate
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+        return np.where(np.isnan(value), None, value).tolist() if np.isnan(value).any() else value.tolist()
+    if isinstance(value, Distribution):
+        return _plain(vars(value))
+    if isinstance(value, float) and math.isnan(value):
+        return None
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

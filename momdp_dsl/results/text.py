@@ -7,15 +7,27 @@ import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import counted, printable
-from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult, Result
+from momdp_dsl.results.records import (
+    ConvexResult,
+    FrontResult,
+    Learned,
+    LearnedFrontResult,
+    LearnedUtilityResult,
+    Result,
+    UtilityResult,
+)
 
 MAX_ROWS = 40
 ROWS_OF_A_LONG_TABLE = 15
 
 
 def describe(result: Result) -> str:
-    assert isinstance(result, FrontResult)
-    lines = [_headline(result), "", *_front_table(result), "", *_front_notes(result), _costs(result)]
+    if isinstance(result, UtilityResult):
+        lines = [_utility_headline(result), "", *_returns_table(result), "", *_utility_notes(result), _costs(result)]
+    else:
+        assert isinstance(result, FrontResult)
+        lines = [_headline(result), "", *_front_table(result), "", *_front_notes(result), _costs(result)]
+    lines[0] += f"; stopped early: {result.stopped}" if result.stopped else ""
     return "\n".join(map(printable, lines))
 
 
@@ -50,7 +62,7 @@ def _headline(result: FrontResult) -> str:
     else:
         kind = "convex front" if isinstance(result, ConvexResult) else "Pareto front"
         line = f"Exact {kind}: {size}" if result.exact else f"Bounded {kind}: {size}, {_bound(result)}"
-    return line + (f"; stopped early: {result.stopped}" if result.stopped else "")
+    return line
 
 
 def _bound(result: FrontResult) -> str:
@@ -111,9 +123,38 @@ def _front_notes(result: FrontResult) -> list[str]:
     return notes
 
 
+def _utility_headline(result: UtilityResult) -> str:
+    if not isinstance(result, LearnedUtilityResult):
+        return f"Best expected utility `{result.utility_name}`: {number(result.utility or 0)}, exact"
+    worth = "no worth, as it may never end" if result.utility is None else number(result.utility)
+    error = "" if result.standard_error is None else f" (Monte Carlo, standard error {result.standard_error:.2g})"
+    return f"Expected utility `{result.utility_name}` of the policy learned by {result.algo}: {worth}{error}"
+
+
+def _returns_table(result: UtilityResult) -> list[str]:
+    if result.distribution is None:
+        return ["Try more --steps, a horizon, or a discount below 1."]
+    returns, probabilities = result.distribution
+    shown = np.sort(
+        np.argsort(-probabilities, kind="stable")[: ROWS_OF_A_LONG_TABLE if len(returns) > MAX_ROWS else None]
+    )
+    rows = [[f"{probabilities[row]:.4g}", *map(number, returns[row])] for row in shown]
+    lines = table(["probability", *objective_labels(result)], rows)
+    if len(shown) < len(returns):
+        lines.append(f"(the likeliest {len(shown)} of {len(returns):,} returns; --json gives them all)")
+    return lines
+
+
+def _utility_notes(result: UtilityResult) -> list[str]:
+    notes = [] if result.mean is None else [f"Expected return {vector(result.mean)}."]
+    if isinstance(result, LearnedUtilityResult):
+        notes.append(f"The learner's own estimate is {result.estimates:.5g} ({result.method}; on {result.device}).")
+    return notes
+
+
 def _costs(result: Result) -> str:
     parts = []
-    if isinstance(result, LearnedFrontResult):
+    if isinstance(result, Learned):
         parts += [counted(result.steps, "step"), counted(result.episodes, "episode"), f"seed {result.seed}"]
     if result.states is not None and result.transitions is not None:
         parts += [counted(result.states, "state"), counted(result.transitions, "transition")]

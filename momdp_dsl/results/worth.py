@@ -8,7 +8,7 @@ from momdp_dsl.kernels.arrays import Floats
 
 
 class Worth(np.ndarray):
-    """A policy's expected return, in the spec's own signs: an array that also says how it was found."""
+    """A policy's expected return or utility: an array that also says how it was found."""
 
     standard_error: Floats | None = None  # None where the value is exact
 
@@ -26,6 +26,6 @@ class Worth(np.ndarray):
 
 
 def worth_of(mean: Floats, standard_error: Floats | None = None) -> Worth:
-    worth = (mean + 0.0).view(Worth)
+    worth = np.asarray(mean + 0.0).view(Worth)
     worth.standard_error = standard_error
     return worth

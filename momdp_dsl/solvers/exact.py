@@ -15,6 +15,7 @@ from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.goal import Goal
 from momdp_dsl.planning.iteration import LowerSets
+from momdp_dsl.planning.labels import label_setting, suits_label_setting
 from momdp_dsl.planning.nodes import Plan
 from momdp_dsl.planning.scalar import Stationary, tolerance_of
 from momdp_dsl.policies.controller import ControllerPolicy, controllers_of_plan
@@ -46,9 +47,10 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
 
 
 def _exact_plan(problem: Problem, extremes: list[Stationary], budget: Budget) -> Plan:
-    return LowerSets(problem, extremes, tolerance_of(problem, extremes)).run_exactly(
-        budget, "trying for the exact front"
-    )
+    if suits_label_setting(problem):
+        return label_setting(problem, extremes, budget)
+    lower = LowerSets(problem, extremes, tolerance_of(problem, extremes))
+    return lower.run_exactly(budget, "trying for the exact front")
 
 
 def _budget_for_exact(problem: Problem, options: FrontOptions, goal: Goal, budget: Budget) -> Budget:

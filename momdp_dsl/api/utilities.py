@@ -1,0 +1,83 @@
+"""Run a solver or a learner of the expected utility of the return, and state its answer in the user's terms."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import Any
+
+from momdp_dsl import progress
+from momdp_dsl.api.evaluate import returns_of
+from momdp_dsl.api.subjects import Subject, common_fields
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.compiler.utility import Utility, compile_utility
+from momdp_dsl.envs.world import World, world_of_program
+from momdp_dsl.evaluation.distributions import Unending
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.model.model import Model
+from momdp_dsl.policies.policy import Policies, Policy
+from momdp_dsl.results.distribution import Distribution
+from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.records import LearnedUtilityResult, UtilityResult
+from momdp_dsl.solvers.esr import SolvedUtility
+
+
+def solve_utility(
+    solver: Callable[[Model, Utility, Any], SolvedUtility], algo: str, subject: Subject, options: Any
+) -> UtilityResult:
+    utility, began = compile_utility(subject.program, options.utility), clock()
+    solved = solver(subject.model, utility, options)
+    return UtilityResult(
+        **common_fields(algo, subject, subject.model, options, clock() - began, None),
+        **_utility_fields(subject.program, utility, solved.policy, solved.distribution),
+        utility=solved.optimum,
+        exact=True,
+    )
+
+
+def learn_utility(
+    learner: Callable[[World, Utility, Any], LearnedPolicy], algo: str, subject: Subject, options: Any
+) -> LearnedUtilityResult:
+    program, utility = subject.program, compile_utility(subject.program, options.utility)
+    model = subject.model_if_small  # first, so that a fault in the spec does not cost a long run
+    began = clock()
+    learned = learner(world_of_program(program, options.seed), utility, options)
+    seconds = clock() - began
+
+    progress.report("scoring the policy")
+    try:
+        distribution = returns_of(subject, learned.policy)
+        worth, error = distribution.mean_of(utility(distribution.returns))
+    except Unending:
+        distribution = worth = error = None
+    return LearnedUtilityResult(
+        **common_fields(algo, subject, model, options, seconds, learned.stopped),
+        **_utility_fields(program, utility, learned.policy, distribution),
+        utility=None if worth is None else float(worth),
+        standard_error=None if error is None else float(error),
+        exact=False,
+        epsilon=None,
+        steps=learned.steps,
+        episodes=learned.episodes,
+        seed=learned.seed,
+        evaluation="exact" if error is None else "monte carlo",
+        unending=int(distribution is None),
+        method=learned.method,
+        device=learned.device,
+        estimates=learned.estimate,
+        estimated_distribution=learned.distribution.in_signs(program.signs),
+        curve=learned.curve,
+    )
+
+
+def _utility_fields(program: Program, utility: Utility, policy: Policy, returns: Distribution | None) -> dict[str, Any]:
+    distribution = returns and returns.in_signs(program.signs)
+    return {
+        "utility_name": str(utility.name),
+        "policies": Policies(partial(_only, policy), [0]),
+        "distribution": distribution,
+        "mean": distribution and distribution.mean_of(distribution.returns)[0],
+    }
+
+
+def _only(policy: Policy, _: int) -> Policy:
+    return copy(policy)

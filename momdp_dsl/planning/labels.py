@@ -1,0 +1,188 @@
+"""The exact front of a deterministic, undiscounted problem with two objectives, by label setting.
+
+This is BOA* (Hernández et al. 2020) on shortfalls from the ideal, which are never negative, with one more test. A few
+scalar solves bound what any path through a label can score. A missing point would beat an inner corner of the staircase
+found so far, so a label may be dropped if for each such corner some weighting proves that it cannot. The first searches
+drop more than that, to find a close staircase cheaply; the last one drops nothing that could matter.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from momdp_dsl import progress
+from momdp_dsl.fronts.dominance import nondominated
+from momdp_dsl.fronts.graph import Graph
+from momdp_dsl.kernels.arrays import Floats, Ints, grown
+from momdp_dsl.kernels.jit import inline, kernel
+from momdp_dsl.planning.budget import Budget
+from momdp_dsl.planning.ending import Problem
+from momdp_dsl.planning.hull import Hull
+from momdp_dsl.planning.nodes import Nodes, Plan
+from momdp_dsl.planning.scalar import Stationary, ideal_points
+from momdp_dsl.planning.shortfall import shortfall_graph
+
+# Below this, White's iteration is as quick, and spares compiling the search.
+FEWEST_EDGES = 4_000
+FIRST_SHARE_OF_SLACK = 1 / 8
+LABELS_PER_SLICE = 200_000
+NO_PARENT = -1
+# Entries of `_Search.counts`.
+OPEN, CLOSED = range(2)
+
+
+class _Bounds(NamedTuple):
+    weights: Floats  # planes x 2
+    ahead: Floats  # (states + 1) x planes: the least weighted shortfall still to come; the last row is for endings
+    limit: Floats  # per plane
+
+
+class _Search(NamedTuple):
+    """A label is a path's two shortfalls, the closed label that it extends, and its last choice."""
+
+    open_cost: Floats  # a binary heap, in lexicographic order
+    open_link: Ints
+    closed_cost: Floats
+    closed_link: Ints
+    least_second: Floats  # per state, and last for endings: over its closed labels
+    counts: Ints
+
+
+def suits_label_setting(problem: Problem) -> bool:
+    graph = problem.graph
+    is_certain = np.diff(graph.edge_start) + graph.may_stop == 1
+    return graph.reward.shape[1] == 2 and len(graph.target) >= FEWEST_EDGES and bool(is_certain.all())
+
+
+def label_setting(problem: Problem, extremes: list[Stationary], budget: Budget) -> Plan:
+    """Raises OverBudget."""
+    hull, ideal, graph = Hull(problem, extremes), ideal_points(extremes), problem.graph
+    rounds = max(1, round(math.log10(len(graph.target)) - 1.5))  # more planes pay off on larger graphs
+    for _ in itertools.islice(hull.rounds(lambda _: hull.tolerance, budget), rounds):
+        pass
+    weights, heights = (np.array(part) for part in zip(*hull.planes_by_state(), strict=True))
+    ahead = np.vstack([ideal @ weights.T - heights.T, np.zeros(len(weights))])
+    shortfalls = shortfall_graph(graph, ideal)
+    destination = np.where(graph.may_stop, len(ideal), np.append(graph.target, 0)[graph.edge_start[:-1]])
+
+    known = ideal[-1] - hull.optima
+    unit = weights @ np.maximum(np.ptp(known, axis=0), hull.tolerance)
+    needed = _slack_needed(known, weights, ahead[problem.root], unit, hull.tolerance)
+    allowed = FIRST_SHARE_OF_SLACK * (needed / unit).max()
+    while True:
+        slack = np.minimum(needed, allowed * unit)
+        limit = ahead[problem.root] + slack + 100 * weights @ hull.tolerance
+        search = _search(shortfalls, destination, _Bounds(weights, ahead, limit), hull.tolerance[1], budget)
+        ends = np.flatnonzero(graph.may_stop[search.closed_link[: search.counts[CLOSED], 1]])
+        known = np.vstack([known, search.closed_cost[ends]])
+        was_whole = (needed <= slack).all()
+        needed = _slack_needed(known, weights, ahead[problem.root], unit, hull.tolerance)
+        if was_whole or (needed <= slack).all():
+            break
+        allowed *= 4
+    points = ideal[-1] - search.closed_cost[ends]
+    kept = nondominated(points, hull.tolerance)
+    nodes, roots = _nodes_of_paths(graph, search.closed_link, ends[kept])
+    return nodes.plan(problem, points[kept], roots, extremes[0].policy)
+
+
+def _slack_needed(known: Floats, weights: Floats, least: Floats, unit: Floats, tolerance: Floats) -> Floats:
+    """Per plane, how far above its optimum lie the known points and inner corners that it bounds most tightly."""
+    stairs = known[nondominated(-known, tolerance)]
+    stairs = stairs[np.argsort(stairs[:, 0])]
+    corners = np.vstack([stairs, np.column_stack([stairs[1:, 0], stairs[:-1, 1]])])
+    above = corners @ weights.T - least
+    plane = (above / unit).argmin(axis=1)
+    slack = np.zeros(len(weights))
+    np.maximum.at(slack, plane, above[np.arange(len(corners)), plane])
+    return slack
+
+
+def _search(graph: Graph, destination: Ints, bounds: _Bounds, tolerance: float, budget: Budget) -> _Search:
+    first = np.array([[NO_PARENT, len(graph.action) - 1]])
+    least_second = np.full(len(bounds.ahead), math.inf)
+    search = _Search(np.zeros((1, 2)), first, np.zeros((0, 2)), first[:0], least_second, np.array([1, 0]))
+    widest = int(np.diff(graph.choice_start).max())
+    while search.counts[OPEN]:
+        open_room, closed_room = (int(count) + widest + (1 << 15) for count in search.counts)
+        budget.hold(64 * (open_room + closed_room))
+        arrays = zip(search, (open_room, open_room, closed_room, closed_room), strict=False)
+        search = search._replace(**dict(zip(search._fields, itertools.starmap(grown, arrays), strict=False)))
+        budget.spend(50 * _close_labels(graph, destination, bounds, tolerance, widest, search))
+        progress.report(f"label setting, {search.counts[CLOSED]:,} labels")
+    return search
+
+
+def _nodes_of_paths(graph: Graph, links: Ints, labels: Ints) -> tuple[Nodes, Ints]:
+    """Walk all paths back from their ends together."""
+    nodes = Nodes(graph)
+    node = nodes.add(links[labels, 1], np.zeros(0, np.int32))
+    paths = np.arange(len(labels))
+    while len(paths):
+        labels = links[labels, 0]
+        paths, labels = paths[labels != NO_PARENT], labels[labels != NO_PARENT]
+        node[paths] = nodes.add(links[labels, 1], node[paths].astype(np.int32))
+    return nodes, node
+
+
+@inline
+def _precedes(cost: Floats, place: int, first: float, second: float) -> bool:
+    return (cost[place, 0] < first) | ((cost[place, 0] == first) & (cost[place, 1] < second))
+
+
+@inline
+def _put(cost: Floats, link: Ints, place: int, first: float, second: float, parent: int, choice: int) -> None:
+    cost[place, 0], cost[place, 1], link[place, 0], link[place, 1] = first, second, parent, choice
+
+
+@inline
+def _rise(cost: Floats, link: Ints, hole: int, first: float, second: float, parent: int, choice: int) -> None:
+    while hole > 0 and not _precedes(cost, (hole - 1) >> 1, first, second):
+        above = (hole - 1) >> 1
+        _put(cost, link, hole, cost[above, 0], cost[above, 1], link[above, 0], link[above, 1])
+        hole = above
+    _put(cost, link, hole, first, second, parent, choice)
+
+
+@kernel
+def _close_labels(
+    graph: Graph, destination: Ints, bounds: _Bounds, tolerance: float, widest: int, search: _Search
+) -> int:
+    """Take labels from the heap until it is empty, room runs out or the slice ends. Returns how many were taken."""
+    cost, link, least, counts = search.open_cost, search.open_link, search.least_second, search.counts
+    ending = len(least) - 1
+    for taken in range(LABELS_PER_SLICE):
+        if counts[OPEN] == 0 or counts[OPEN] + widest > len(cost) or counts[CLOSED] == len(search.closed_cost):
+            return taken
+        first, second, parent, choice = cost[0, 0], cost[0, 1], link[0, 0], link[0, 1]
+        counts[OPEN] -= 1
+        last, hole = counts[OPEN], 0
+        while 2 * hole + 1 < last:
+            child = 2 * hole + 1
+            child += (child + 1 < last) & _precedes(cost, child + 1, cost[child, 0], cost[child, 1])
+            _put(cost, link, hole, cost[child, 0], cost[child, 1], link[child, 0], link[child, 1])
+            hole = child
+        _rise(cost, link, hole, cost[last, 0], cost[last, 1], link[last, 0], link[last, 1])
+
+        state = destination[choice]
+        if second >= min(least[state], least[ending]) - tolerance:
+            continue
+        least[state], label = second, counts[CLOSED]
+        _put(search.closed_cost, search.closed_link, label, first, second, parent, choice)
+        counts[CLOSED] += 1
+        if state == ending:
+            continue
+        for onward in range(graph.choice_start[state], graph.choice_start[state + 1]):
+            next_first, next_second = first - graph.reward[onward, 0], second - graph.reward[onward, 1]
+            if next_second >= min(least[destination[onward]], least[ending]) - tolerance:
+                continue
+            may_matter = False
+            for plane in range(len(bounds.limit)):
+                so_far = bounds.weights[plane, 0] * next_first + bounds.weights[plane, 1] * next_second
+                may_matter |= so_far + bounds.ahead[destination[onward], plane] <= bounds.limit[plane]
+            if may_matter:
+                _rise(cost, link, counts[OPEN], next_first, next_second, label, onward)
+                counts[OPEN] += 1
+    return LABELS_PER_SLICE

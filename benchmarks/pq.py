@@ -95,9 +95,8 @@ def accuracy() -> None:
         steps = statistics.median(result.steps for result in results)
         seconds = statistics.median(result.seconds for result in results)
         met = f"{sum(map(case.met_by, scores))} of {len(scores)}"
-        print(
-            f"| {case.name} | {case.score.__name__} | {case.target} | {worst:.6g} | {met} | {steps:,.0f} | {seconds:.3f} |"
-        )
+        cells = [case.name, case.score.__name__, case.target, f"{worst:.6g}", met, f"{steps:,.0f}", f"{seconds:.3f}"]
+        print("|", " | ".join(map(str, cells)), "|")
 
 
 def _pql(seed: int, truth: np.ndarray) -> tuple[int, float]:

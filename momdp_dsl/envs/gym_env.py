@@ -93,7 +93,7 @@ class SpecEnv(gymnasium.Env):
             self.render()
         return simulator.observation.copy(), {"action_mask": self._mask.copy()}
 
-    def step(self, action: Any) -> tuple[Ints, Floats, bool, bool, Info]:  # type: ignore[override]
+    def step(self, action: Any) -> tuple[Ints, Floats, bool, bool, Info]:
         try:
             number = operator.index(action)
         except TypeError:
@@ -153,6 +153,6 @@ def _move(simulator: Simulator, move: int) -> int:
 
 @cache
 def _compiled_move(simulator_type: Any) -> Callable[[Simulator, int], int]:
-    """The machine code itself. Numba's dispatcher would check the simulator's type anew, at the cost of a whole step."""
+    """The machine code itself: Numba's dispatcher would work out the simulator's type anew at every step."""
     compiled: Any = _move
     return compiled if numba.config.DISABLE_JIT else compiled.compile((simulator_type, numba.int64))

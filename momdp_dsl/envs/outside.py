@@ -39,6 +39,7 @@ class _OutsideWorld(World):
             event = self._perform(move)
 
     def _perform(self, move: int) -> int:
+        reward: Any
         if move == RESET:
             observation, info = self.env.reset(seed=self.seed)
             self.seed, event = None, RUNNING

@@ -31,7 +31,7 @@ def records(length: int, /, **fields: type) -> Records:
 
 
 class Experience(NamedTuple):
-    walk: Records  # one: where the learner is, and its totals
+    walk: Records  # one: where the learner is, its totals, and the step at which it last found a state
     states: RowTable  # an observation, then _LIVE or _TERMINAL
     choice_start: Ints  # states + 1
     choices: Records
@@ -45,7 +45,9 @@ class Experience(NamedTuple):
 def new_experience(world: World, max_states: int) -> Experience:
     width = len(world.senses.observation) + 1
     experience = Experience(
-        walk=records(1, state=int, choice=int, steps=int, episodes=int, episode_steps=int, actions=int, limit=int),
+        walk=records(
+            1, state=int, choice=int, steps=int, episodes=int, episode_steps=int, found_at=int, actions=int, limit=int
+        ),
         states=new_table(width),
         choice_start=np.array([0, 1], np.int64),
         # `fan` counts distinct outcomes. `varies` says that the choice has been seen to give two results.
@@ -140,6 +142,7 @@ def _number_state(experience: Experience, senses: Senses, ended: bool) -> int:
     known = experience.states.size[0]
     state = add_row(experience.states, experience.state_key)
     if state == known:
+        experience.walk[0].found_at = experience.walk[0].steps
         end = experience.choice_start[state]
         for action in range(len(senses.mask)):
             if senses.mask[action] and not ended:

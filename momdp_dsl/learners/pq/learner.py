@@ -17,7 +17,7 @@ from momdp_dsl.learners.experience import (
     roomy_experience,
     too_large,
 )
-from momdp_dsl.learners.exploration import new_explorer, roomy_explorer, retune
+from momdp_dsl.learners.exploration import new_explorer, retune, roomy_explorer
 from momdp_dsl.learners.pq import paper, weighted
 from momdp_dsl.learners.pq.options import PqOptions
 from momdp_dsl.learners.pq.sets import new_sets, roomy_sets
@@ -44,7 +44,12 @@ def learn(world: World, options: PqOptions) -> LearnedFront:
         return learner.snapshot()
     except KeyboardInterrupt:
         learner.stopped = INTERRUPTED
-        return learner.snapshot(min(_HURRIED_SET_SIZE, options.set_size))
+        return learner.snapshot(min(_HURRIED_SET_SIZE, learner.set_size))
+
+
+def _usual_set_size(update: str, objectives: int) -> int:
+    """A front of more dimensions needs more points to be covered as closely."""
+    return 256 if update != "weighted" or objectives <= 2 else 4096 if objectives == 3 else 16384
 
 
 class PqLearner:
@@ -55,6 +60,7 @@ class PqLearner:
         self.experience = new_experience(world, options.max_states)
         self.explorer = new_explorer(options.seed, options.exploration == "greedy", options.exploration_rate)
         self.explorer.settings[0].last_episode = options.episodes or _UNLIMITED
+        self.set_size = options.set_size or _usual_set_size(options.update, world.objectives)
         self.sets = None
         if options.update != "weighted":
             self.sets = new_sets(
@@ -63,7 +69,7 @@ class PqLearner:
                 stamped=options.update == "stamps",
                 step_size=options.step_size,
                 confidence=options.confidence,
-                limit=options.set_size,
+                limit=self.set_size,
             )
         self.stopped: str | None = None
         self._adaptive = options.steps is None and options.episodes is None
@@ -101,7 +107,7 @@ class PqLearner:
     def snapshot(self, set_size: int | None = None) -> LearnedFront:
         """The policies learned so far."""
         self._make_room()
-        stopped, policies = self.stopped, self._policies(set_size or self.options.set_size)
+        stopped, policies = self.stopped, self._policies(set_size or self.set_size)
         if policies is None or len(policies[1]) == 0:
             none = np.zeros(0, np.int64)
             unseen = np.zeros((0, len(self.world.senses.observation)), np.int64)
@@ -142,7 +148,7 @@ class PqLearner:
         if self._adaptive and well_estimated(self.experience, self.explorer):
             self._last_step = self.steps
         elif self.sets is None and self.options.exploration == "greedy":
-            policies = self._policies(self.options.set_size)
+            policies = self._policies(self.set_size)
             if policies is not None:
                 favour = weighted.favoured_choices(self.experience, policies[0])
                 self.explorer.favour[: len(favour)] = favour
@@ -157,7 +163,7 @@ class PqLearner:
     def _limit_passed(self) -> str | None:
         options, experience = self.options, self.experience
         if self.sets is not None and self.sets.status[0].overflow:
-            return f"sets passed {options.set_size:,} vectors; raise set_size to go on"
+            return f"sets passed {self.set_size:,} vectors; raise set_size to go on"
         if self.sets is not None and self.sets.back.nbytes + self.sets.forward.nbytes > _MOST_STAMP_BYTES:
             return f"the sets' stamps passed {_MOST_STAMP_BYTES >> 30} GB; the weighted update needs less"
         if too_large(experience):

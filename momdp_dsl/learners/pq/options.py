@@ -31,8 +31,12 @@ class PqOptions(Options):
     confidence: float = Field(
         0.3, ge=0, le=1, description="Stamps: the confidence below which a mixed vector is not tested for dominance."
     )
-    set_size: int = Field(
-        256, ge=2, le=100_000, description="Vectors per set. Weighted thins larger sets; the other updates stop."
+    set_size: int | None = Field(
+        None,
+        ge=2,
+        le=100_000,
+        description="Vectors per set; weighted thins larger sets, and the other updates stop. "
+        "By default 256, and more for weighted with three objectives or more.",
     )
     episode_steps: int | None = Field(
         None, ge=1, le=_LARGEST, description="Cut episodes at this length. By default it grows with the states seen."

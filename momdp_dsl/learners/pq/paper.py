@@ -8,7 +8,7 @@ from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, offsets, owners
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.learners.experience import ROOT, START, Experience, live_states, observations, outcomes_by_choice
 from momdp_dsl.learners.exploration import Explorer, decide, observe
-from momdp_dsl.learners.pq.sets import NO_STAMP, Sets, compacted, gather_front, has_room_for_update
+from momdp_dsl.learners.pq.sets import KEEP_EQUALS, MERGE, NO_STAMP, Sets, compacted, gather_front, has_room_for_update
 from momdp_dsl.learners.pq.updates import give_columns, update
 from momdp_dsl.policies.controller import NO_NODE, Controllers
 
@@ -31,7 +31,8 @@ def _respond(
         if explorer.settings[0].greedy and walk.state != ROOT:
             for choice in range(experience.choice_start[walk.state], experience.choice_start[walk.state + 1]):
                 explorer.favour[choice] = 0
-            for index in range(gather_front(sets, experience, walk.state)):
+            # A vector that several actions share counts for each; else the first one found would draw every step.
+            for index in range(gather_front(sets, experience, walk.state, KEEP_EQUALS)):
                 explorer.favour[sets.vectors[sets.front[index]].choice] += 1
     if sets.status[0].overflow or not has_room_for_update(sets):
         return PAUSE
@@ -42,7 +43,7 @@ def _respond(
 def _simulate(
     simulator: Simulator, senses: Senses, experience: Experience, explorer: Explorer, sets: Sets, discount: float
 ) -> int:
-    event = np.int64(RESUMED)
+    event = int(np.int64(RESUMED))
     while event != FAILED:
         move = _respond(senses, event, experience, explorer, sets, discount)
         if move == PAUSE:
@@ -99,7 +100,7 @@ def recover_policies(sets: Sets, experience: Experience, discount: float) -> tup
 @kernel
 def _list_fronts(sets: Sets, experience: Experience, node_start: Ints, rows: Ints) -> None:
     for state in range(len(node_start) - 1):
-        count = gather_front(sets, experience, state)
+        count = gather_front(sets, experience, state, MERGE)
         for index in range(count):
             rows[node_start[state] + index] = sets.front[index]
         node_start[state + 1] = node_start[state] + count

@@ -7,7 +7,7 @@ The paper's two stamp maps are indexed by next state and by state-action pair. B
 row here: `back` has a column per outcome of the vector's choice, `forward` one per outcome that leads to its state.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from momdp_dsl.learners.experience import Experience, Records, records
 
 NO_STAMP = 0
 NO_ROW = -1
+# NumPy's booleans, since Numba would compile a function anew for each of Python's.
+MERGE: Any = np.True_
+KEEP_EQUALS: Any = np.False_
 
 _TIE = 1e-12  # relative
 _SPARE = 1 << 14  # rows and stamps, so that Python is seldom needed
@@ -147,22 +150,25 @@ def move_towards(sets: Sets, row: int, share: float, reward: Floats, discount: f
 
 
 @inner
-def admit(sets: Sets, rows: Ints, count: int) -> int:
-    """ND_Θ of the set `rows[:count]` and the candidate `rows[count]`: put it first, and return its size."""
+def admit(sets: Sets, rows: Ints, count: int, merge: bool) -> int:
+    """ND_Θ of the set `rows[:count]` and the candidate `rows[count]`: put it first, and return its size.
+
+    With `merge`, only the oldest of equal vectors stays.
+    """
     candidate = rows[count]
     for index in range(count):
-        if _displaces(sets, rows[index], candidate):
+        if _displaces(sets, rows[index], candidate, merge):
             return count
     kept = 0
     for index in range(count + 1):
-        if index == count or not _displaces(sets, candidate, rows[index]):
+        if index == count or not _displaces(sets, candidate, rows[index], merge):
             rows[kept], rows[index] = rows[index], rows[kept]
             kept += 1
     return kept
 
 
 @inline
-def _displaces(sets: Sets, one: int, other: int) -> bool:
+def _displaces(sets: Sets, one: int, other: int, merge: bool) -> bool:
     equal = True
     for objective in range(sets.value.shape[1]):
         lead = sets.value[one, objective] - sets.value[other, objective]
@@ -171,7 +177,7 @@ def _displaces(sets: Sets, one: int, other: int) -> bool:
             return False
         equal &= lead <= noise
     if equal:
-        return sets.vectors[one].born <= sets.vectors[other].born
+        return merge and sets.vectors[one].born <= sets.vectors[other].born
     return _comparable(sets, one, other)
 
 
@@ -190,21 +196,21 @@ def _comparable(sets: Sets, one: int, other: int) -> bool:
 
 
 @inner
-def gather_front(sets: Sets, experience: Experience, state: int) -> int:
+def gather_front(sets: Sets, experience: Experience, state: int, merge: bool) -> int:
     """Put the rows of NDU(state) in `sets.front`, and return how many there are."""
-    count = np.int64(0)
+    count = int(np.int64(0))
     for choice in range(experience.choice_start[state], experience.choice_start[state + 1]):
         span = sets.spans[choice]
         for row in range(span.first, span.first + span.length):
             sets.front[count] = row
-            count = admit(sets, sets.front, count)
+            count = admit(sets, sets.front, count, merge)
     return count
 
 
 @inner
 def keep_draft(sets: Sets, count: int) -> int:
     """Admit the draft row `draft[count]` to the new set, and return that set's size. Past the limit, note overflow."""
-    count = admit(sets, sets.draft, count)
+    count = admit(sets, sets.draft, count, MERGE)
     if count > sets.status[0].limit:
         sets.status[0].overflow = True
         return count - 1

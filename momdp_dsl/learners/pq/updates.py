@@ -6,6 +6,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, inner
 from momdp_dsl.learners.experience import Experience
 from momdp_dsl.learners.pq.sets import (
+    MERGE,
     NO_ROW,
     NO_STAMP,
     Sets,
@@ -26,7 +27,7 @@ def update(sets: Sets, experience: Experience, outcome: int, reward: Floats, dis
     status = sets.status[0]
     choice, target = experience.links.rows[outcome, 0], experience.links.rows[outcome, 1]
     terminal = experience.choice_start[target] == experience.choice_start[target + 1]
-    successors = gather_front(sets, experience, target)
+    successors = gather_front(sets, experience, target, MERGE)
     if successors == 0:
         if not (terminal or from_zero):
             return  # lines 1-2
@@ -58,7 +59,7 @@ def give_columns(sets: Sets, experience: Experience, outcome: int) -> None:
 @inline
 def _exhaustive(sets: Sets, choice: int, reward: Floats, discount: float, successors: int) -> int:
     """ND{(1 - step size) q + step size * u}, over every pair; or U itself while Q is empty."""
-    span, count = sets.spans[choice], np.int64(0)
+    span, count = sets.spans[choice], int(np.int64(0))
     for old in range(span.first, span.first + (span.length or 1)):
         for index in range(successors):
             row = sets.draft[count]
@@ -77,7 +78,7 @@ def _exhaustive(sets: Sets, choice: int, reward: Floats, discount: float, succes
 def _stamped(
     sets: Sets, choice: int, outcome: int, reward: Floats, discount: float, successors: int, terminal: bool
 ) -> int:
-    status, span, count = sets.status[0], sets.spans[choice], np.int64(0)
+    status, span, count = sets.status[0], sets.spans[choice], int(np.int64(0))
     back, forward = sets.columns[outcome].back, sets.columns[outcome].forward
     for index in range(successors):
         sets.marks[index] = 0

@@ -1,6 +1,6 @@
 """PQ-learning: its accuracy over ten seeds, and its speed beside MORL-Baselines' PQL.
 
-Run `python benchmarks/pq.py [accuracy] [speed]`. The speed part needs the `bench` extra.
+Run `python benchmarks/pq.py [accuracy] [speed] [environment]`. The last two need the `bench` extra.
 """
 
 import os
@@ -155,8 +155,25 @@ def speed() -> None:
         print(f"| {name} | {steps:,.0f} | {seconds:.4f} | {baseline / seconds:.0f} |")
 
 
+def environment() -> None:
+    import mo_gymnasium
+
+    def steps_per_second(env: Any) -> float:
+        env.reset(seed=0)
+        began = time.perf_counter()
+        for action in actions:
+            if env.step(action)[2]:
+                env.reset()
+        return len(actions) / (time.perf_counter() - began)
+
+    actions = np.random.default_rng(0).integers(4, size=200_000).tolist()
+    pair = md.make_env("deep_sea_treasure"), mo_gymnasium.make("deep-sea-treasure-concave-v0").unwrapped
+    ours, theirs = np.median([[steps_per_second(env) for env in pair] for _ in range(5)], axis=0)
+    print(f"Deep Sea Treasure, steps per second: ours {ours:,.0f}; MO-Gymnasium's {theirs:,.0f} ({ours / theirs:.2f}x)")
+
+
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "speed": speed}
+    parts = {"accuracy": accuracy, "speed": speed, "environment": environment}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

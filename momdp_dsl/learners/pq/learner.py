@@ -48,8 +48,9 @@ def learn(world: World, options: PqOptions) -> LearnedFront:
 
 
 def _usual_set_size(update: str, objectives: int) -> int:
-    """A front of more dimensions needs more points to be covered as closely."""
-    return 256 if update != "weighted" or objectives <= 2 else 4096 if objectives == 3 else 16384
+    if update != "weighted":
+        return 1024  # with stamps, sets swell for a while, until confidence lets dominance prune them
+    return 256 if objectives <= 2 else 4096 if objectives == 3 else 16384  # more dimensions need more points
 
 
 class PqLearner:

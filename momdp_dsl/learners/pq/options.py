@@ -36,7 +36,7 @@ class PqOptions(Options):
         ge=2,
         le=100_000,
         description="Vectors per set; weighted thins larger sets, and the other updates stop. "
-        "By default 256, and more for weighted with three objectives or more.",
+        "By default 256 to 16,384, by the number of objectives; 1,024 for the others.",
     )
     episode_steps: int | None = Field(
         None, ge=1, le=_LARGEST, description="Cut episodes at this length. By default it grows with the states seen."

@@ -32,6 +32,7 @@ _HOMES = {
     "make_env": "api.environments",
     "return_distribution": "api.evaluate",
     "solve": "api.solve",
+    "verify": "api.verify",
 }
 __all__ = [
     "LimitError",

@@ -39,7 +39,10 @@ def brute_force_front(table, most=20_000):
         if np.prod([float(len(each)) for each in sets]) > most:
             raise TooMany
         return {
-            tuple(m + sum(w * pick[i] for w, pick in zip(weights.values(), picks, strict=True)) for i, m in enumerate(mean))
+            tuple(
+                m + sum(w * pick[i] for w, pick in zip(weights.values(), picks, strict=True))
+                for i, m in enumerate(mean)
+            )
             for picks in itertools.product(*sets)
         }
 

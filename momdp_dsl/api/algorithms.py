@@ -9,7 +9,7 @@ from momdp_dsl.api.fronts import learn_front, solve_front
 from momdp_dsl.api.utilities import learn_utility, solve_utility
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.language.diagnostics import nearest, printable
-from momdp_dsl.learners import pq
+from momdp_dsl.learners import cdqn, pq
 from momdp_dsl.options import Options
 from momdp_dsl.results.records import Result
 from momdp_dsl.solvers import convex, esr, exact
@@ -28,6 +28,7 @@ ALGORITHMS = {
     "convex": Algorithm(solve_front, convex.solve, FrontOptions, "the convex front, with each vertex's weights"),
     "pq": Algorithm(learn_front, pq.learn, pq.PqOptions, "the Pareto front, learned by PQ-learning"),
     "esr": Algorithm(solve_utility, esr.solve, esr.EsrOptions, "the best expected utility of the return"),
+    "cdqn": Algorithm(learn_utility, cdqn.learn, cdqn.CdqnOptions, "the same, learned by MO-CDQN"),
 }
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from momdp_dsl.api.subjects import SpecLike, Subject, as_spec
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.diagnostics import Diagnostic
-from momdp_dsl.model.model import END, Model
 from momdp_dsl.model.analysis import has_cycle
+from momdp_dsl.model.model import END, Model
 
 
 @dataclass(frozen=True)

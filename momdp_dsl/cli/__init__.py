@@ -8,8 +8,9 @@ import sys
 def main() -> None:
     # Importing makes many objects and no garbage, so collecting would only slow the start and the exit.
     gc.disable()
-    from momdp_dsl.cli.app import app
+    from momdp_dsl.cli.app import app_for
 
+    app = app_for(sys.argv[1:])
     gc.freeze()
     gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):

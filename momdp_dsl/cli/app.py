@@ -1,22 +1,28 @@
 """The table of commands."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from momdp_dsl.cli.check import check
-from momdp_dsl.cli.examples import examples
-from momdp_dsl.cli.solve import solve
+# Each names a module of this package, with the command as its function `command`.
+COMMANDS = {"solve": "solve", "check": "check", "verify": "verify", "examples": "examples"}
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (solve, check, examples):
-    app.command()(command)
+
+def app_for(arguments: Sequence[str]) -> typer.Typer:
+    """Only the command that is asked for gets imported, to start sooner."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_momdp)
+    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        app.command(name)(import_module(f"momdp_dsl.cli.{COMMANDS[name]}").command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -27,7 +33,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _momdp(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:

@@ -11,7 +11,7 @@ from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.language.loading import load
 
 
-def check(
+def command(
     specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help=".momdp files, or bundled specs' names.")],
     settings: SetOption = None,
     as_json: JsonOption = False,

@@ -15,7 +15,7 @@ from momdp_dsl.language.loading import SUFFIX, bundled
 SUMMARY_WIDTH = 88
 
 
-def examples(name: Annotated[str | None, typer.Argument(help="The spec to print.")] = None) -> None:
+def command(name: Annotated[str | None, typer.Argument(help="The spec to print.")] = None) -> None:
     """List the bundled specs, or print one."""
     specs = bundled()
     if name is not None:

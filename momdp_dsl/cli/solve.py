@@ -20,7 +20,7 @@ _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALG
 
 
 @with_algorithm_options
-def solve(
+def command(
     spec: SpecArgument,
     algo: Annotated[str, typer.Option(metavar="NAME", help=_ALGO_HELP)] = "exact",
     settings: SetOption = None,

@@ -29,7 +29,8 @@ class Chain(NamedTuple):
 def chain_values(chain: Chain, guess: Floats | None = None) -> tuple[Floats, list[Ints]]:
     """Each node's value, and the sets of nodes that the chain never leaves or stops in.
 
-    A node that may reach such a set has no value: its row is NaN.
+    A node that may reach such a set has no value: its row is NaN. Sweeps go from high numbers to low, so they are
+    quickest where most weight leads to higher numbers, as it does when nodes are numbered outward from the start.
     """
     components = strong_components(chain.first, chain.last, chain.target)
     values = np.zeros_like(chain.reward) if guess is None else guess.copy()

@@ -14,7 +14,7 @@ class Components(NamedTuple):
     """Strongly connected components. Edges lead only to the same component or to an earlier one."""
 
     of_node: Ints
-    members: Ints  # component after component; within one, the nodes deepest in the search come first
+    members: Ints  # component after component; within one, by falling number
     start: Ints  # where each component begins in `members`, and where the last one ends
     height: Ints  # per component: the most components that a path from it can pass after it
 
@@ -54,7 +54,7 @@ def _breadth_first(first: Ints, last: Ints, target: SmallInts, depth: Ints, queu
 def _tarjan(first: Ints, last: Ints, target: SmallInts, found: Components, scratch: Ints) -> int:
     """Tarjan's (1972) algorithm without recursion. Returns the number of components."""
     number, lowest, cursor, path, finished = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    visited = waiting = placed = count = 0
+    visited = waiting = count = 0
     for source in range(len(first)):
         if number[source] != 0:
             continue
@@ -85,13 +85,18 @@ def _tarjan(first: Ints, last: Ints, target: SmallInts, found: Components, scrat
                 begin -= 1
                 found.of_node[finished[begin]] = count
             for place in range(begin, waiting):
-                member = found.members[placed] = finished[place]
-                placed += 1
+                member = finished[place]
                 for edge in range(first[member], last[member]):
                     other = found.of_node[target[edge]]
                     if other != count:
                         found.height[count] = max(found.height[count], found.height[other] + 1)
+            found.start[count + 1] = found.start[count] + waiting - begin
             waiting = begin
             count += 1
-            found.start[count] = placed
+
+    for component in range(count):
+        cursor[component] = found.start[component + 1]
+    for node in range(len(first)):
+        cursor[found.of_node[node]] -= 1
+        found.members[cursor[found.of_node[node]]] = node
     return count

@@ -41,15 +41,10 @@ class Hull:
     def points(self) -> Floats:
         return np.array([solution.values[-1] for solution in self.solutions])
 
-    @property
-    def optima(self) -> Floats:
-        """The best point for each weighting solved, whether or not it has been taken among the points."""
-        return np.array([point for _, point in self._planes.values()])
-
     def planes(self) -> tuple[Floats, Floats]:
         """Weights and heights such that `weights @ x <= heights` for the value x of every policy."""
-        weights = np.array([weights for weights, _ in self._planes.values()])
-        return weights, (weights * self.optima).sum(axis=1)
+        weights, points = (np.array(part) for part in zip(*self._planes.values(), strict=True))
+        return weights, (weights * points).sum(axis=1)
 
     def planes_by_state(self) -> list[tuple[Floats, Floats]]:
         """As `planes`, with a height for every state. Only for two objectives."""

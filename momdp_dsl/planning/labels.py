@@ -1,13 +1,14 @@
 """The exact front of a deterministic, undiscounted problem with two objectives, by label setting.
 
 This is BOA* (Hernández et al. 2020) on shortfalls from the ideal, which are never negative, with one more test. A few
-scalar solves bound what any path through a label can score. A missing point would beat an inner corner of the staircase
+weighted searches bound what any path through a label can score. A missing point would beat an inner corner of the staircase
 found so far, so a label may be dropped if for each such corner some weighting proves that it cannot. The first searches
 drop more than that, to find a close staircase cheaply; the last one drops nothing that could matter.
 """
 
-import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,22 +16,31 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.fronts.graph import Graph
-from momdp_dsl.kernels.arrays import Floats, Ints, grown
+from momdp_dsl.kernels.arrays import Floats, Ints, grown, offsets, owners
 from momdp_dsl.kernels.jit import inline, kernel
-from momdp_dsl.planning.budget import Budget
+from momdp_dsl.planning.budget import THREADS, Budget
 from momdp_dsl.planning.ending import Problem
-from momdp_dsl.planning.hull import Hull
 from momdp_dsl.planning.nodes import Nodes, Plan
-from momdp_dsl.planning.scalar import Stationary, ideal_points
+from momdp_dsl.planning.scalar import Stationary, ideal_points, tolerance_of
 from momdp_dsl.planning.shortfall import shortfall_graph
 
 # Below this, White's iteration is as quick, and spares compiling the search.
 FEWEST_EDGES = 4_000
-FIRST_SHARE_OF_SLACK = 1 / 8
+# How far above a plane's optimum the first search looks, as a share of the front's range.
+FIRST_SLACK = 0.003
 LABELS_PER_SLICE = 200_000
 NO_PARENT = -1
 # Entries of `_Search.counts`.
 OPEN, CLOSED = range(2)
+
+
+class _Arcs(NamedTuple):
+    """Each choice as an arc. The state after the last one is the ending."""
+
+    start: Ints
+    destination: Ints
+    cost: Floats
+    first: int  # the arc that every path begins with
 
 
 class _Bounds(NamedTuple):
@@ -58,61 +68,80 @@ def suits_label_setting(problem: Problem) -> bool:
 
 def label_setting(problem: Problem, extremes: list[Stationary], budget: Budget) -> Plan:
     """Raises OverBudget."""
-    hull, ideal, graph = Hull(problem, extremes), ideal_points(extremes), problem.graph
-    rounds = max(1, round(math.log10(len(graph.target)) - 1.5))  # more planes pay off on larger graphs
-    for _ in itertools.islice(hull.rounds(lambda _: hull.tolerance, budget), rounds):
-        pass
-    weights, heights = (np.array(part) for part in zip(*hull.planes_by_state(), strict=True))
-    ahead = np.vstack([ideal @ weights.T - heights.T, np.zeros(len(weights))])
-    shortfalls = shortfall_graph(graph, ideal)
-    destination = np.where(graph.may_stop, len(ideal), np.append(graph.target, 0)[graph.edge_start[:-1]])
+    ideal, graph, tolerance = ideal_points(extremes), problem.graph, tolerance_of(problem, extremes)
+    ending = len(ideal)
+    destination = np.where(graph.may_stop, ending, np.append(graph.target, 0)[graph.edge_start[:-1]])
+    arcs = _Arcs(graph.choice_start, destination, -shortfall_graph(graph, ideal).reward, len(destination) - 1)
+    known = ideal[-1] - np.array([extreme.values[-1] for extreme in extremes])
+    shares = np.linspace(0, 1, round(len(destination) ** 0.25 / 2) + 2)  # more planes pay off on larger graphs
+    weights = np.column_stack([shares, 1 - shares]) / np.maximum(np.ptp(known, axis=0), 1e6 * tolerance)
+    ahead = _distances_to_the_end(arcs, weights, budget)
 
-    known = ideal[-1] - hull.optima
-    unit = weights @ np.maximum(np.ptp(known, axis=0), hull.tolerance)
-    needed = _slack_needed(known, weights, ahead[problem.root], unit, hull.tolerance)
-    allowed = FIRST_SHARE_OF_SLACK * (needed / unit).max()
+    allowed, needed = FIRST_SLACK, _slack_needed(known, weights, ahead[problem.root], tolerance)
     while True:
-        slack = np.minimum(needed, allowed * unit)
-        limit = ahead[problem.root] + slack + 100 * weights @ hull.tolerance
-        search = _search(shortfalls, destination, _Bounds(weights, ahead, limit), hull.tolerance[1], budget)
-        ends = np.flatnonzero(graph.may_stop[search.closed_link[: search.counts[CLOSED], 1]])
-        known = np.vstack([known, search.closed_cost[ends]])
-        was_whole = (needed <= slack).all()
-        needed = _slack_needed(known, weights, ahead[problem.root], unit, hull.tolerance)
+        slack, was_whole = np.minimum(needed, allowed), (needed <= allowed).all()
+        limit = ahead[problem.root] + slack + 100 * weights @ tolerance
+        cost, links = _search(arcs, _Bounds(weights, ahead, limit), tolerance[1], budget)
+        ends = np.flatnonzero(destination[links[:, 1]] == ending)
+        known = np.vstack([known, cost[ends]])
+        needed = _slack_needed(known, weights, ahead[problem.root], tolerance)
         if was_whole or (needed <= slack).all():
             break
-        allowed *= 4
-    points = ideal[-1] - search.closed_cost[ends]
-    kept = nondominated(points, hull.tolerance)
-    nodes, roots = _nodes_of_paths(graph, search.closed_link, ends[kept])
-    return nodes.plan(problem, points[kept], roots, extremes[0].policy)
+        allowed *= 2
+    kept = ends[nondominated(-cost[ends], tolerance)]
+    nodes, roots = _nodes_of_paths(graph, links, kept)
+    return nodes.plan(problem, ideal[-1] - cost[kept], roots, extremes[0].policy)
 
 
-def _slack_needed(known: Floats, weights: Floats, least: Floats, unit: Floats, tolerance: Floats) -> Floats:
+def _distances_to_the_end(arcs: _Arcs, weights: Floats, budget: Budget) -> Floats:
+    """With one cost the search is Dijkstra's. It runs backwards, by a further arc into the ending."""
+    ending = len(arcs.start) - 1
+    entering = np.argsort(arcs.destination, kind="stable")
+    start = offsets(np.bincount(arcs.destination, minlength=ending + 2))
+    source, costs = np.append(owners(arcs.start)[entering], ending), np.vstack([arcs.cost[entering], np.zeros(2)])
+    unbounded = _Bounds(np.zeros((1, 2)), np.zeros((ending + 2, 1)), np.zeros(1))
+    ahead = np.zeros((ending + 1, len(weights)))
+
+    def fill(plane: int) -> None:
+        scalar = np.column_stack([(costs * weights[plane]).sum(axis=1).clip(0), np.zeros(len(costs))])
+        cost, links = _search(_Arcs(start, source, scalar, len(entering)), unbounded, 0.0, replace(budget))
+        ahead[source[links[:, 1]], plane] = cost[:, 0]
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(fill, range(1, len(weights) - 1)))  # the outer planes are the ideal itself
+    return ahead
+
+
+def _slack_needed(known: Floats, weights: Floats, least: Floats, tolerance: Floats) -> Floats:
     """Per plane, how far above its optimum lie the known points and inner corners that it bounds most tightly."""
     stairs = known[nondominated(-known, tolerance)]
     stairs = stairs[np.argsort(stairs[:, 0])]
     corners = np.vstack([stairs, np.column_stack([stairs[1:, 0], stairs[:-1, 1]])])
     above = corners @ weights.T - least
-    plane = (above / unit).argmin(axis=1)
+    plane = above.argmin(axis=1)
     slack = np.zeros(len(weights))
     np.maximum.at(slack, plane, above[np.arange(len(corners)), plane])
     return slack
 
 
-def _search(graph: Graph, destination: Ints, bounds: _Bounds, tolerance: float, budget: Budget) -> _Search:
-    first = np.array([[NO_PARENT, len(graph.action) - 1]])
+def _search(arcs: _Arcs, bounds: _Bounds, tolerance: float, budget: Budget) -> tuple[Floats, Ints]:
+    """The closed labels' costs and links."""
+    first = np.array([[NO_PARENT, arcs.first]])
     least_second = np.full(len(bounds.ahead), math.inf)
     search = _Search(np.zeros((1, 2)), first, np.zeros((0, 2)), first[:0], least_second, np.array([1, 0]))
-    widest = int(np.diff(graph.choice_start).max())
+    widest = int(np.diff(arcs.start).max())
     while search.counts[OPEN]:
-        open_room, closed_room = (int(count) + widest + (1 << 15) for count in search.counts)
-        budget.hold(64 * (open_room + closed_room))
-        arrays = zip(search, (open_room, open_room, closed_room, closed_room), strict=False)
-        search = search._replace(**dict(zip(search._fields, itertools.starmap(grown, arrays), strict=False)))
-        budget.spend(50 * _close_labels(graph, destination, bounds, tolerance, widest, search))
+        open_room, closed_room = search.counts + (widest + 4096, len(least_second))
+        budget.hold(64 * int(open_room + closed_room))
+        search = search._replace(
+            open_cost=grown(search.open_cost, open_room),
+            open_link=grown(search.open_link, open_room),
+            closed_cost=grown(search.closed_cost, closed_room),
+            closed_link=grown(search.closed_link, closed_room),
+        )
+        budget.spend(50 * _close_labels(arcs, bounds, tolerance, widest, search))
         progress.report(f"label setting, {search.counts[CLOSED]:,} labels")
-    return search
+    return search.closed_cost[: search.counts[CLOSED]], search.closed_link[: search.counts[CLOSED]]
 
 
 def _nodes_of_paths(graph: Graph, links: Ints, labels: Ints) -> tuple[Nodes, Ints]:
@@ -147,12 +176,10 @@ def _rise(cost: Floats, link: Ints, hole: int, first: float, second: float, pare
 
 
 @kernel
-def _close_labels(
-    graph: Graph, destination: Ints, bounds: _Bounds, tolerance: float, widest: int, search: _Search
-) -> int:
+def _close_labels(arcs: _Arcs, bounds: _Bounds, tolerance: float, widest: int, search: _Search) -> int:
     """Take labels from the heap until it is empty, room runs out or the slice ends. Returns how many were taken."""
     cost, link, least, counts = search.open_cost, search.open_link, search.least_second, search.counts
-    ending = len(least) - 1
+    ending, destination = len(least) - 1, arcs.destination
     for taken in range(LABELS_PER_SLICE):
         if counts[OPEN] == 0 or counts[OPEN] + widest > len(cost) or counts[CLOSED] == len(search.closed_cost):
             return taken
@@ -174,8 +201,8 @@ def _close_labels(
         counts[CLOSED] += 1
         if state == ending:
             continue
-        for onward in range(graph.choice_start[state], graph.choice_start[state + 1]):
-            next_first, next_second = first - graph.reward[onward, 0], second - graph.reward[onward, 1]
+        for onward in range(arcs.start[state], arcs.start[state + 1]):
+            next_first, next_second = first + arcs.cost[onward, 0], second + arcs.cost[onward, 1]
             if next_second >= min(least[destination[onward]], least[ending]) - tolerance:
                 continue
             may_matter = False

@@ -76,16 +76,19 @@ def _coarseness(problem: Problem, vertices: list[Stationary]) -> Floats:
     """
     graph, states = problem.graph, len(problem.origin)
     owner = owners(graph.choice_start)
-    entering = np.argsort(graph.target, kind="stable")
-    starts = offsets(np.bincount(graph.target, minlength=states))
+    # Visits are the values of the reversed chain, whose nodes are numbered backwards for the sake of its sweeps.
+    entering = np.argsort(-graph.target, kind="stable")
+    starts = offsets(np.bincount(graph.target, minlength=states)[::-1])
     choice = owners(graph.edge_start)[entering]
-    source = owner[choice].astype(np.int32)
-    begins = (np.arange(states) == problem.root)[:, None].astype(float)
+    source = owner[choice]
+    begins = np.zeros((states, 1))
+    begins[0] = 1.0
+    reversed_chain = Chain(
+        starts[:-1], starts[1:], (states - 1 - source).astype(np.int32), graph.weight, begins, np.ones(states, np.bool_)
+    )
     visits = np.zeros(states)
     for vertex in vertices[:VERTICES_TRIED]:
         chance = (1 - WANDERING) * (vertex.policy[source] == choice) + WANDERING / np.diff(graph.choice_start)[source]
-        backwards = Chain(
-            starts[:-1], starts[1:], source, chance * graph.weight[entering], begins, np.ones(states, np.bool_)
-        )
-        visits = np.fmax(visits, chain_values(backwards)[0][:, 0])
+        values, _ = chain_values(reversed_chain._replace(weight=chance * graph.weight[entering]))
+        visits = np.fmax(visits, values[::-1, 0])
     return np.clip(np.maximum(visits / OFTEN, 1e-30) ** -0.4, 1, COARSEST)

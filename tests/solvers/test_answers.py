@@ -35,7 +35,15 @@ SIZES_AND_ENDS = [
     ("fruit_tree", {}, 64, None, None),
     ("resource_gathering", {}, 9, None, None),
 ]
-DRIFTING = [(1, 24), (2, 41.76), (6, 57.904512), (56, 88.937112), (3294, 134.490508), (31288, 252.566776), (19090, 349.674623)]
+DRIFTING = [
+    (1, 24),
+    (2, 41.76),
+    (6, 57.904512),
+    (56, 88.937112),
+    (3294, 134.490508),
+    (31288, 252.566776),
+    (19090, 349.674623),
+]
 WEIGHTED_OPTIMA = [
     ("workshop", {}, [18.730865, 13.422540, 8.114214, 3.619100, 0]),
     ("terrain", {"size": 4, "slip": 0.1}, [-23.345026, -23.257714, -23.149801, -22.881946, -21.641182]),
@@ -99,7 +107,9 @@ def test_drifting_treasure_with_ten_columns_is_bounded():
     assert result.hypervolume == pytest.approx(1513.9, rel=2e-3)
 
 
-@pytest.mark.parametrize(("name", "volume", "vertices"), [("deep_sea_treasure", 535, 2), ("resource_gathering", 1.829947, 6)])
+@pytest.mark.parametrize(
+    ("name", "volume", "vertices"), [("deep_sea_treasure", 535, 2), ("resource_gathering", 1.829947, 6)]
+)
 def test_hypervolumes_and_convex_vertices(name, volume, vertices):
     assert md.solve(name).hypervolume == pytest.approx(volume, abs=1e-6)
     assert len(md.solve(name, "convex").front) == vertices

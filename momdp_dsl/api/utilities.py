@@ -1,6 +1,7 @@
 """Run a solver or a learner of the expected utility of the return, and state its answer in the user's terms."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from typing import Any
@@ -44,11 +45,10 @@ def learn_utility(
     seconds = clock() - began
 
     progress.report("scoring the policy")
-    try:
+    distribution = worth = error = None
+    with suppress(Unending):
         distribution = returns_of(subject, learned.policy)
         worth, error = distribution.mean_of(utility(distribution.returns))
-    except Unending:
-        distribution = worth = error = None
     return LearnedUtilityResult(
         **common_fields(algo, subject, model, options, seconds, learned.stopped),
         **_utility_fields(program, utility, learned.policy, distribution),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.envs.simulator import ENDED, FAILED, Simulator, failure, new_simulator, reset, step
+from momdp_dsl.compiler.simulator import ENDED, FAILED, Simulator, failure, new_simulator, reset, step
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 
@@ -34,7 +34,7 @@ class Copies:
 
     def move(self, moves: Ints) -> None:
         """Per copy: an action, RESTART or WAIT."""
-        failed = _move_all(self.simulator, self._rows, np.require(moves, np.int64, "CW"))
+        failed = _move_all(self.simulator, self._rows, np.require(moves, np.int64, ["C", "W"]))
         if failed < len(moves):
             raise failure(self.program, self.simulator._replace(observation=self.observations[failed]))
 

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from momdp_dsl.envs.simulator import ENDED, RUNNING
+from momdp_dsl.compiler.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World
 from momdp_dsl.errors import MomdpError
 

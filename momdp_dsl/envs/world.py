@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from momdp_dsl.compiler import simulator as simulation
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.envs import simulator as simulation
-from momdp_dsl.envs.simulator import FAILED, Simulator
+from momdp_dsl.compiler.simulator import FAILED, Simulator
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import inline
 

@@ -86,7 +86,7 @@ def merged(returns: Floats, probabilities: Floats) -> Distribution:
 def _pool(keys: Ints, mass: Floats) -> tuple[Ints, Floats]:
     """The first row with each key, and the key's whole mass."""
     numbers = number_rows(keys)[1]
-    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1)), np.bincount(numbers, mass)
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1)), np.bincount(numbers, mass).astype(float)
 
 
 def _of_accruing(model: Model, policy: AccruingPolicy) -> tuple[Decide, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.envs.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
+from momdp_dsl.compiler.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
 from momdp_dsl.evaluation.distributions import Unending
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import kernel

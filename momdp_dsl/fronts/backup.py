@@ -15,7 +15,7 @@ from momdp_dsl.fronts.dominance import pareto_sum, prune, uncovered
 from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.fronts.index import Index
 from momdp_dsl.fronts.plane import intersect_plane
-from momdp_dsl.fronts.workspace import NO_ROOM, Precision, Workspace, copy_row, sort_descending, spend
+from momdp_dsl.fronts.workspace import NO_ROOM, Precision, Workspace, sort_descending, spend
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.kernels.jit import inner, kernel
 
@@ -182,7 +182,7 @@ def _continuations(
     for place in range(edges):
         edge = spans[span + place, 0]
         shares[span + place] = weight = graph.weight[first_edge + edge]
-        target = np.int64(graph.target[first_edge + edge])
+        target = int(np.int64(graph.target[first_edge + edge]))
         first, top = top, _load(sets, target, weight, -1 - edge, space, top)
         share = EDGE_SHARE * coarseness * math.sqrt(weight)
         if top >= 0 and precision.grid[0] > 0 and edges > 1 and share > weight * sets.coarseness[target]:

@@ -22,7 +22,7 @@ def nondominated(points: Floats, tolerance: Floats | None = None) -> Ints:
 
 
 def prune_each(points: Floats, labels: Ints, starts: Ints, precision: Precision) -> Ints:
-    """Prune runs of points in place, moving each run's survivors and their labels to its front. Returns their counts."""
+    """Prune runs of points in place, moving the survivors and their labels to the front. Returns their counts."""
     sizes = np.diff(starts)
     capacity, objectives = 2 * int(sizes.max()), points.shape[1]
     _prune_each(new_workspace(capacity, objectives), new_index(capacity, objectives), precision, points, labels, sizes)

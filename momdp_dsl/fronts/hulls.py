@@ -72,7 +72,7 @@ def _chain_in_plane(points: Floats, tolerance: Floats) -> Ints:
 
 
 def _corners_by_qhull(points: Floats) -> Floats:
-    """The vertices of {(w, y): y >= w @ point for every point}, for points in the unit cube. The last weight is implied."""
+    """The vertices of {(w, y): y >= w @ point for all points}, in the unit cube. The last weight is implied."""
     from scipy.spatial import HalfspaceIntersection, QhullError
 
     count, objectives = points.shape

@@ -10,7 +10,7 @@ RandomState = NDArray[np.uint64]
 
 def new_random(seed: int | None, stream: int = 0) -> RandomState:
     """A generator's state. Different streams of one seed are independent."""
-    return np.random.SeedSequence(seed, spawn_key=(stream,)).generate_state(1, np.uint64)
+    return np.random.SeedSequence(seed, spawn_key=(stream,)).generate_state(1, np.uint64).astype(np.uint64)
 
 
 @inline

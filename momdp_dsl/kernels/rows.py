@@ -44,14 +44,14 @@ def number_rows(rows: Ints) -> tuple[Ints, Ints]:
 def add_rows(table: RowTable, rows: Ints) -> Ints:
     """Each row's number, adding those that are new. The table must have room for them."""
     numbers = np.empty(len(rows), np.int64)
-    _number_all(table, np.require(rows, np.int64, "CW"), True, numbers)
+    _number_all(table, np.require(rows, np.int64, ["C", "W"]), True, numbers)
     return numbers
 
 
 def find_rows(table: RowTable, rows: Ints) -> Ints:
     """Each row's number, or MISSING."""
     numbers = np.empty(len(rows), np.int64)
-    _number_all(table, np.require(rows, np.int64, "CW"), False, numbers)
+    _number_all(table, np.require(rows, np.int64, ["C", "W"]), False, numbers)
     return numbers
 
 

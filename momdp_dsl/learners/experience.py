@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from momdp_dsl.envs.simulator import ENDED, RUNNING
+from momdp_dsl.compiler.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import Senses, World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, grown, offsets
 from momdp_dsl.kernels.jit import inline

@@ -26,7 +26,7 @@ class Chain(NamedTuple):
     may_stop: Bools
 
 
-def chain_values(chain: Chain, guess: Floats | None = None) -> tuple[Floats, list[Ints]]:
+def chain_values(chain: Chain, guess: Floats | None = None, converged: float = CONVERGED) -> tuple[Floats, list[Ints]]:
     """Each node's value, and the sets of nodes that the chain never leaves or stops in.
 
     A node that may reach such a set has no value: its row is NaN. Sweeps go from high numbers to low, so they are
@@ -37,7 +37,7 @@ def chain_values(chain: Chain, guess: Floats | None = None) -> tuple[Floats, lis
     closed = np.zeros(len(components.height), np.bool_)
     scratch = np.empty((3, values.shape[1]))
     done = 0
-    while (done := _sweep_components(chain, components, done, values, closed, scratch)) < len(closed):
+    while (done := _sweep_components(chain, components, done, converged, values, closed, scratch)) < len(closed):
         _solve_linear(chain, components.members[components.start[done] : components.start[done + 1]], values)
         done += 1
     return values, [components.members[components.start[c] : components.start[c + 1]] for c in np.flatnonzero(closed)]
@@ -45,7 +45,7 @@ def chain_values(chain: Chain, guess: Floats | None = None) -> tuple[Floats, lis
 
 @kernel
 def _sweep_components(
-    chain: Chain, components: Components, begin: int, values: Floats, closed: Bools, scratch: Floats
+    chain: Chain, components: Components, begin: int, converged: float, values: Floats, closed: Bools, scratch: Floats
 ) -> int:
     """Gauss-Seidel from component `begin` on. Returns the first component where that is too slow, or their count."""
     total, change, largest = scratch[0], scratch[1], scratch[2]
@@ -88,7 +88,7 @@ def _sweep_components(
                     values[node, objective] = value
             settled = True
             for objective in range(objectives):
-                settled &= change[objective] <= CONVERGED * largest[objective]
+                settled &= change[objective] <= converged * largest[objective]
             if settled or len(members) == 1:
                 break
     return len(closed)

@@ -103,7 +103,7 @@ class Hull:
                 if is_new:
                     self._spare.setdefault(self._point_key(best.values[-1]), best)
                 self._note(weights, best)
-                budget.spend(30_000 + 30 * edges)
+                budget.spend(30_000 + 100 * edges)
                 kept = len(self.solutions) + len(self._spare)
                 budget.hold(kept * best.values.nbytes + (kept + len(self._heights)) * best.policy.nbytes)
         finally:

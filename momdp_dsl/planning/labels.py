@@ -1,9 +1,9 @@
 """The exact front of a deterministic, undiscounted problem with two objectives, by label setting.
 
 This is BOA* (Hernández et al. 2020) on shortfalls from the ideal, which are never negative, with one more test. A few
-weighted searches bound what any path through a label can score. A missing point would beat an inner corner of the staircase
-found so far, so a label may be dropped if for each such corner some weighting proves that it cannot. The first searches
-drop more than that, to find a close staircase cheaply; the last one drops nothing that could matter.
+weighted searches bound what any path through a label can score. A missing point would beat an inner corner of the
+staircase found so far, so a label may be dropped if for each such corner some weighting proves that it cannot. The
+first searches drop more than that, to find a close staircase cheaply; the last one drops nothing that could matter.
 """
 
 import math
@@ -131,7 +131,7 @@ def _search(arcs: _Arcs, bounds: _Bounds, tolerance: float, budget: Budget) -> t
     search = _Search(np.zeros((1, 2)), first, np.zeros((0, 2)), first[:0], least_second, np.array([1, 0]))
     widest = int(np.diff(arcs.start).max())
     while search.counts[OPEN]:
-        open_room, closed_room = search.counts + (widest + 4096, len(least_second))
+        open_room, closed_room = search.counts[OPEN] + widest + 4096, search.counts[CLOSED] + len(least_second)
         budget.hold(64 * int(open_room + closed_room))
         search = search._replace(
             open_cost=grown(search.open_cost, open_room),

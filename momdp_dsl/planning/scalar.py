@@ -64,7 +64,8 @@ def best_for(problem: Problem, weights: Floats, start: Stationary) -> Stationary
     if weights.all():
         return best
     tolerance = tolerance_for(graph.reward, best.values)
-    _allow_only_best(graph, graph.reward @ weights, best.values @ weights, SWITCH_SHARE * tolerance @ weights, allowed)
+    threshold = SWITCH_SHARE * float(tolerance @ weights)
+    _allow_only_best(graph, graph.reward @ weights, best.values @ weights, threshold, allowed)
     allowed[best.policy] = True
     return _optimise(problem, np.where(weights == 0, tolerance.min() / tolerance, 0.0), best, allowed)
 

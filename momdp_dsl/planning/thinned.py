@@ -53,7 +53,7 @@ class ThinnedSets:
         bytes_per_seed = len(problem.origin) * (64 + 16 * len(problem.graph.target) // len(problem.graph.action))
         if fresh := self.hull.solutions[len(self.lower.seeds) : budget.memory // (8 * bytes_per_seed)]:
             self.lower.add_seeds(fresh)
-        self.lower.sets.coarseness[:] = _coarseness(problem, self.hull.solutions)
+        self.lower.sets.coarseness[:] = _coarseness(problem, self.hull.solutions, budget)
         self.lower.run(Precision(tolerance, np.maximum(grid, tolerance), False), budget, label)
         return self.lower.plan()
 
@@ -69,7 +69,7 @@ class ThinnedSets:
         budget.spend(work - part.work)
 
 
-def _coarseness(problem: Problem, vertices: list[Stationary]) -> Floats:
+def _coarseness(problem: Problem, vertices: list[Stationary], budget: Budget) -> Floats:
     """A coarser grid for the states that good policies seldom visit. Any choice is sound, as bounds are measured.
 
     The root's error is about the sum of visits * grid, and a set's cost falls as grid ** -1.5; hence the power.
@@ -89,6 +89,7 @@ def _coarseness(problem: Problem, vertices: list[Stationary]) -> Floats:
     visits = np.zeros(states)
     for vertex in vertices[:VERTICES_TRIED]:
         chance = (1 - WANDERING) * (vertex.policy[source] == choice) + WANDERING / np.diff(graph.choice_start)[source]
-        values, _ = chain_values(reversed_chain._replace(weight=chance * graph.weight[entering]))
+        values, _ = chain_values(reversed_chain._replace(weight=chance * graph.weight[entering]), converged=1e-4)
+        budget.spend(10 * len(source))
         visits = np.fmax(visits, values[::-1, 0])
     return np.clip(np.maximum(visits / OFTEN, 1e-30) ** -0.4, 1, COARSEST)

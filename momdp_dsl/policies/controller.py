@@ -46,7 +46,7 @@ class Controllers:
 
     @cached_property
     def tables(self) -> LinkTables:
-        return LinkTables(*(np.require(getattr(self, name), np.int64, "CW") for name in LinkTables._fields))
+        return LinkTables(*(np.require(getattr(self, name), np.int64, ["C", "W"]) for name in LinkTables._fields))
 
     @cached_property
     def known(self) -> RowTable:

@@ -95,7 +95,7 @@ class LearnedUtilityResult(Learned, UtilityResult):
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return np.where(np.isnan(value), None, value).tolist() if np.isnan(value).any() else value.tolist()
+        return _plain(value.tolist()) if np.isnan(value).any() else value.tolist()
     if isinstance(value, Distribution):
         return _plain(vars(value))
     if isinstance(value, float) and math.isnan(value):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from momdp_dsl.compiler.lowering import compile_spec
-from momdp_dsl.envs.simulator import ENDED, FAILED, RUNNING, failure, new_simulator, reset, step
+from momdp_dsl.compiler.simulator import ENDED, FAILED, RUNNING, failure, new_simulator, reset, step
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.language.loading import bundled, load, loads
 from momdp_dsl.model.build import build_model

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from momdp_dsl.envs.simulator import ENDED, RUNNING
+from momdp_dsl.compiler.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import Senses
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.learners.experience import START, new_experience, record, roomy_experience, state_numbers

@@ -102,7 +102,8 @@ def test_a_cycle_that_cancels_out_does_not_loosen_the_bound():
 
 def test_the_refusal_shows_the_states_that_cannot_end():
     spec = md.loads(
-        "maximize a; states s, pit, done; actions go; start s; terminal done\ns, go -> 0.5: done | 0.5: pit\npit, go -> pit"
+        "maximize a; states s, pit, done; actions go; start s; terminal done\n"
+        "s, go -> 0.5: done | 0.5: pit; pit, go -> pit"
     )
     with pytest.raises(md.MomdpError, match="cannot end:\n  pit\n"):
         md.solve(spec)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from momdp_dsl.envs.simulator import FAILED, Simulator
+from momdp_dsl.compiler.simulator import FAILED, Simulator
 from momdp_dsl.envs.world import PAUSE, RESUMED, Agent, Senses, perform
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, offsets, owners
 from momdp_dsl.kernels.jit import inline, kernel

@@ -7,7 +7,7 @@ brings the sets to convergence when they are asked for.
 
 import numpy as np
 
-from momdp_dsl.envs.simulator import FAILED, Simulator
+from momdp_dsl.compiler.simulator import FAILED, Simulator
 from momdp_dsl.envs.world import PAUSE, RESUMED, Agent, Senses, perform
 from momdp_dsl.fronts.graph import Graph, graph_of_outcomes
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, offsets

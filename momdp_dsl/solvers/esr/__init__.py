@@ -94,7 +94,7 @@ def _follow(
     now, ended = Masses(model.start_probability[live], np.ones(live.sum(), np.bool_)), masses(len(accrued))
     ended.probability[0], ended.is_reached[0] = model.start_probability[~live].sum(), not live.all()
     nothing = np.zeros(0, np.int32)
-    parts = [(nothing,) * 5]
+    parts: list[tuple[np.ndarray, ...]] = [(nothing,) * 5]
     for step, (layer, best) in enumerate(zip(layers, choices, strict=True)):
         later = masses(len(layers[step + 1].accrued) if step + 1 < len(layers) else 0)
         follow_best(dynamics, layer, best, now, later, ended)

@@ -146,7 +146,7 @@ class Unfolding:
 def _follow_arcs(
     layer: Layer, arcs: Arcs, rewards: Floats, weight: float, amounts: Amounts, nodes_before: int, found: Found
 ) -> int:
-    """Fill in the layer's successors and find the next layer's blocks. Returns their count, or MISSING if out of room."""
+    """Fill in the successors and find the next layer's blocks. Returns their count, or MISSING if out of room."""
     cache, latest_node = amounts.cache, amounts.latest_node
     blocks = nodes = found.node_start[0] = 0
     for arc in arcs.by_target:
@@ -161,7 +161,7 @@ def _follow_arcs(
             question = (reward << 32) + sources[place]
             slot = np.uint64((sources[place] + 40503 * reward) & (CACHE_SIZE - 1))
             if cache[slot, 0] != question:
-                answer = _number_of_sum(amounts, np.int64(sources[place]), rewards[reward], weight)
+                answer = _number_of_sum(amounts, sources[place], rewards[reward], weight)
                 if answer == MISSING:
                     return MISSING
                 cache[slot, 0], cache[slot, 1] = question, answer
@@ -185,5 +185,5 @@ def _number_of_sum(amounts: Amounts, amount: int, reward: Floats, weight: float)
     for objective in range(len(reward)):
         total = accrue(amounts.values[amount, objective], weight * reward[objective])
         amounts.values[new, objective] = total
-        amounts.key[objective] = key_of_bits(np.float64(total).view(np.int64))
+        amounts.key[objective] = key_of_bits(int(np.float64(total).view(np.int64)))
     return add_row(amounts.keys, amounts.key)

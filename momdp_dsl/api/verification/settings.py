@@ -1,0 +1,123 @@
+"""What to verify beyond the `expect` lines, and the command that asks for it again."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, ValidationError, field_validator
+
+from momdp_dsl.api.algorithms import ALGORITHMS, algorithm_named, options_for
+from momdp_dsl.api.fronts import learn_front
+from momdp_dsl.api.utilities import learn_utility
+from momdp_dsl.api.verification.truth import SOLVERS, taken_by
+from momdp_dsl.api.verification.user_code import Agent, agent_from
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.language.printing import show_data
+from momdp_dsl.language.spec import Spec
+from momdp_dsl.options import Options
+
+DEFAULT_TOLERANCE = 0.02
+# A spec that came from no file has to be saved before a command can name it.
+UNSAVED = "failing.momdp"
+LEARNERS = [name for name, algorithm in ALGORITHMS.items() if algorithm.harness in (learn_front, learn_utility)]
+
+AgentLike = str | Callable[..., Any]
+
+
+class Grading(Options):
+    seed: int = Field(0, ge=0)
+    seeds: int = Field(1, ge=1, le=100_000)
+    steps: int | None = Field(None, ge=1)
+    tolerance: float = Field(DEFAULT_TOLERANCE, ge=0, lt=1)
+    within: float = Field(0, ge=0)
+
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _from_percent(cls, given: Any) -> Any:
+        return float(given[:-1]) / 100 if isinstance(given, str) and given.endswith("%") else given
+
+
+@dataclass(frozen=True)
+class Settings:
+    learners: list[str | Agent]  # a name is one of ours
+    grading: Grading
+    options: dict[str, Any]  # each goes to every learner and solver that has it
+
+    @property
+    def seeds(self) -> range:
+        return range(self.grading.seed, self.grading.seed + self.grading.seeds)
+
+    def options_of(self, algo: str, **more: Any) -> Options:
+        return options_for(algo, taken_by(algo, self.options | {"steps": self.grading.steps} | more))
+
+    def command(self, spec: Spec, learner: str | Agent | None = None, **more: Any) -> str | None:
+        """The shell command that checks the spec's `expect` lines and this one learner, if a command can name it."""
+        if isinstance(learner, Agent) and not learner.is_importable:
+            return None
+        flags = {name: value for algo in SOLVERS for name, value in taken_by(algo, self.options).items()}
+        if learner is not None:
+            own = {"algo": learner, **taken_by(learner, self.options)} if isinstance(learner, str) else {}
+            graded = self.grading.model_dump(exclude={"seeds"}, exclude_defaults=True)
+            flags = (own or {"agent": learner.name}) | graded | flags | more  # type: ignore[union-attr]
+        path = UNSAVED if spec.name in ("<text>", "<python>") else spec.name
+        words = ["momdp", "verify", f"./{path}" if path.startswith("-") else path]
+        for name, value in spec.overrides.items():
+            words += ["--set", f"{name}={'none' if value is None else show_data(value)}"]
+        for name, value in flags.items():
+            if value is not None:
+                text = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+                words += [f"--{name.replace('_', '-')}", text]
+        return " ".join(map(_quoted, words))
+
+
+def settings_from(
+    algo: str | Iterable[str] | None = None, agent: AgentLike | Iterable[AgentLike] | None = None, **given: Any
+) -> Settings:
+    """Refuses bad settings now, before anything is solved. Those that are None stay at their defaults."""
+    given = {name: value for name, value in given.items() if value is not None}
+    algos = list(dict.fromkeys(_several(algo)))
+    for name in algos:
+        if algorithm_named(name) and name not in LEARNERS:
+            raise MomdpError(f"{name} is a solver, and the ground truth; --algo grades {' or '.join(LEARNERS)}")
+    grading = _grading({name: value for name, value in given.items() if name in Grading.model_fields})
+    options = {name: value for name, value in given.items() if name not in Grading.model_fields}
+    running = [*algos, *SOLVERS]
+    for name in options.keys() - {name for each in running for name in taken_by(each, options)}:
+        options_for(running[0], {name: options[name]})  # refuses, and says whose option it is
+    settings = Settings([*algos, *map(agent_from, _several(agent))], grading, options)
+    for name in running:
+        settings.options_of(name)
+    if not settings.learners and (idle := sorted(grading.model_fields_set | options.keys() & {"utility"})):
+        raise MomdpError(f"--{idle[0]} is for grading a learner; name one with --algo or --agent")
+    return settings
+
+
+def _several(given: Any) -> list[Any]:
+    return (
+        [] if given is None else list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
+
+
+def _grading(given: Mapping[str, Any]) -> Grading:
+    try:
+        return Grading(**given)
+    except ValidationError as invalid:
+        name = str(invalid.errors()[0]["loc"][0])
+        wanted = {
+            "tolerance": "a share below 1, such as 0.02 or 2%",
+            "within": "a number that is not negative",
+            "seeds": "how many seeds to run, from --seed on",
+            "seed": "a whole number from 0",
+            "steps": "a whole number from 1",
+        }
+        raise MomdpError(f"option `{name}` is {given[name]!r}; give {wanted[name]}") from None
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    return (
+        "$'" + "".join(chr(byte) if bytes([byte]).isalnum() else f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
+    )

@@ -1,0 +1,118 @@
+"""The ground truth of one spec, each part computed when it is first needed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momdp_dsl.api.algorithms import ALGORITHMS, options_for
+from momdp_dsl.api.subjects import Subject
+from momdp_dsl.api.verification.report import Points
+from momdp_dsl.compiler.utility import Utility, compile_utility
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.planning.budget import INTERRUPTED
+from momdp_dsl.results.text import vector
+from momdp_dsl.solvers import esr, exact
+from momdp_dsl.solvers.fronts import SolvedFront, posed
+
+# Two computations of one value may differ by this share of the numbers involved.
+ROUNDING = 1e-11
+SOLVERS = ("exact", "esr")
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """Achievable points, maximised, such that none that is achievable lies more than `epsilon` above them all."""
+
+    points: Floats
+    epsilon: Floats
+    signs: Floats
+    rounding: Floats
+    stopped: str | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return not self.epsilon.any()
+
+    @property
+    def doubt(self) -> str:
+        """Why a bounded front leaves a question open, and what may close it."""
+        fix = f"it stopped early: {self.stopped}" if self.stopped else "try a smaller --epsilon, or --epsilon 0"
+        return f"the ground truth is a bounded front, known to within {vector(self.epsilon)}; {fix}"
+
+    def shown(self, points: Floats) -> Points:
+        return sorted((points * self.signs + 0.0).tolist())
+
+
+class _Negated(Utility):
+    def __call__(self, returns: ArrayLike) -> Floats:
+        return -super().__call__(returns)
+
+
+class Truth:
+    def __init__(self, subject: Subject, options: Mapping[str, Any]) -> None:
+        self.subject = subject
+        self._options: dict[str, Any] = {algo: options_for(algo, taken_by(algo, options)) for algo in SOLVERS}
+        self._optima: dict[tuple[str, bool], float] = {}
+
+    @cached_property
+    def front(self) -> Optimum:
+        solved: SolvedFront = exact.solve(self.subject.model, self._options["exact"])
+        stop_if_interrupted(solved.stopped)
+        size = np.maximum(np.abs(solved.points).max(axis=0), self._largest_rewards)
+        rounding = ROUNDING * np.where(size > 0, size, 1.0)
+        return Optimum(solved.points, solved.epsilon, self.subject.program.signs, rounding, solved.stopped)
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """Per objective: its range on the front; failing that, over all policies; failing that, its largest reward."""
+        ranges, rounding = np.ptp(self.front.points, axis=0), self.front.rounding
+        for objective in np.flatnonzero(ranges <= rounding):
+            stand_ins = self._range_over_policies(objective), self._largest_rewards[objective]
+            ranges[objective] = next((size for size in stand_ins if size > rounding[objective]), 1.0)
+        return ranges
+
+    def best(self, utility: str) -> Optimum:
+        """The best expected utility, as a front of one point with one coordinate."""
+        best = self._expected_utility(utility, worst=False)
+        return Optimum(np.array([[best]]), np.zeros(1), np.ones(1), np.array([ROUNDING * (abs(best) or 1.0)]))
+
+    def utility_range(self, utility: str) -> Floats:
+        """Best minus worst. Where all policies are worth the same, that worth's size."""
+        best = self.best(utility)
+        stand_ins = best.points.item() + self._expected_utility(utility, worst=True), abs(best.points.item())
+        return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
+
+    def _expected_utility(self, name: str, *, worst: bool) -> float:
+        """The optimum of the utility or, for `worst`, of its negation."""
+        if (name, worst) not in self._optima:
+            utility = compile_utility(self.subject.program, name)
+            utility = _Negated(**vars(utility)) if worst else utility
+            self._optima[name, worst] = esr.solve(self.subject.model, utility, self._options["esr"]).optimum
+        return self._optima[name, worst]
+
+    @cached_property
+    def _largest_rewards(self) -> Floats:
+        return np.abs(self.subject.model.reward).max(axis=0, initial=0.0)
+
+    def _range_over_policies(self, objective: int) -> float:
+        model = self.subject.model
+        try:
+            _, (worst,) = posed(replace(model, reward=-model.reward[:, [objective]]))
+        except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
+            return 0.0
+        return float(self.front.points[:, objective].max() + worst.values[-1, 0])
+
+
+def taken_by(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in ALGORITHMS[algo].options.model_fields}
+
+
+def stop_if_interrupted(stopped: str | None) -> None:
+    """Algorithms answer Ctrl-C with their result so far, which must not be taken for a verdict."""
+    if stopped and INTERRUPTED in stopped:
+        raise KeyboardInterrupt

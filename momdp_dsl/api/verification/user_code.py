@@ -1,0 +1,106 @@
+"""Finding and calling a user's own code, and telling its faults from ours."""
+
+import inspect
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from importlib import import_module, invalidate_caches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from momdp_dsl.errors import MomdpError
+
+SHOWN_FRAMES = 6
+_PACKAGE = Path(__file__).parents[2]
+_SYNONYMS = {"gamma": "discount", "action_mask": "mask"}
+
+
+class AgentFailure(Exception):
+    """The learner under test misbehaved. That fails its check; it is not bad input."""
+
+
+class Agent(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    is_importable: bool  # `--agent name` finds it
+
+
+def agent_from(given: str | Callable[..., Any]) -> Agent:
+    if isinstance(given, str):
+        return Agent(given, _imported(given), True)
+    if not callable(given):
+        raise MomdpError(f"an agent is a function or 'module:function', not {type(given).__name__}")
+    module, name = getattr(given, "__module__", ""), getattr(given, "__qualname__", type(given).__name__)
+    is_importable = module != "__main__" and getattr(sys.modules.get(module), name, None) is given
+    return Agent(f"{module}:{name}" if is_importable else name, given, is_importable)
+
+
+def _imported(reference: str) -> Callable[..., Any]:
+    module, _, attribute = reference.rpartition(":")
+    module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
+    if not module or module.startswith(".") or not attribute:
+        raise MomdpError(
+            f"--agent takes MODULE:FUNCTION, such as my_learner:learn for my_learner.py in the current directory, "
+            f"not `{reference}`"
+        )
+    if os.getcwd() not in sys.path:  # as `python -m` would; it stays, for what the module imports later
+        sys.path.insert(0, os.getcwd())
+    invalidate_caches()
+    try:
+        with blaming(f"importing `{module}`"):
+            found = import_module(module)
+    except AgentFailure as failure:
+        raise MomdpError(f"{failure}\nfix: run from the directory that holds it, or set PYTHONPATH") from None
+    function = reduce(lambda owner, name: getattr(owner, name, None), attribute.split("."), found)  # type: ignore[arg-type]
+    if not callable(function):
+        raise MomdpError(f"{getattr(found, '__file__', None) or module} has no function `{attribute}`")
+    return function
+
+
+def wanted_keywords(function: Callable[..., Any], *meanings: str) -> dict[str, str]:
+    """Those of the function's parameters, after its first, that ask for one of the meanings, each with its meaning."""
+    try:
+        names = list(inspect.signature(function).parameters)[1:]
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        return {}
+    return {name: meaning for name in names if (meaning := _SYNONYMS.get(name, name)) in meanings}
+
+
+@contextmanager
+def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[None]:
+    """Turn whatever the user's code raises, `sys.exit(0)` too, into an AgentFailure with the user's frames."""
+    try:
+        yield
+    except passing:
+        raise
+    except (Exception, SystemExit) as problem:
+        frames = [frame for frame in traceback.extract_tb(problem.__traceback__) if _is_users(frame.filename)]
+        places = [f"\n  {frame.filename}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames]
+        cause = "".join(traceback.format_exception_only(problem)).strip()
+        raise AgentFailure(f"{culprit} raised {cause}{''.join(places[-SHOWN_FRAMES:])}") from problem
+
+
+def _is_users(filename: str) -> bool:
+    is_plumbing = filename.startswith("<frozen") or filename.endswith(("contextlib.py", "importlib/__init__.py"))
+    return not is_plumbing and not Path(filename).is_relative_to(_PACKAGE)
+
+
+@contextmanager
+def seeded_globally(seed: int) -> Iterator[None]:
+    """Seed the shared generators, so that a learner that draws from them repeats too."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed % 2**64)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])

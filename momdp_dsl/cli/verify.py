@@ -1,0 +1,71 @@
+"""momdp verify"""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+
+from momdp_dsl.api.verification.junit import write_junit
+from momdp_dsl.api.verification.report import Check, Report
+from momdp_dsl.api.verification.settings import DEFAULT_TOLERANCE, LEARNERS, settings_from
+from momdp_dsl.api.verify import run_checks
+from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
+from momdp_dsl.errors import MomdpError
+
+
+@with_algorithm_options
+def command(
+    specs: Annotated[list[str], typer.Argument(metavar="SPEC|DIR...", help="Files, bundled names, or folders.")],
+    algo: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"Also grade {' or '.join(LEARNERS)}. Repeatable.")
+    ] = None,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="MODULE:FUNCTION", help="Also grade your own learner. Repeatable.")
+    ] = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="N", help="How many seeds to run, from --seed on. Default: 1.")
+    ] = None,
+    tolerance: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="How far a learner may fall short, as a share of each objective's range or, for a utility, "
+            f"of best minus worst. Default: {DEFAULT_TOLERANCE}.",
+        ),
+    ] = None,
+    within: Annotated[
+        str | None, typer.Option(metavar="NUMBER", help="How much further, in each objective's own units.")
+    ] = None,
+    settings: SetOption = None,
+    as_json: JsonOption = False,
+    junit: Annotated[str | None, typer.Option(metavar="FILE", help="Also write a JUnit XML report.")] = None,
+    **options: Any,
+) -> None:
+    """Check expect lines, and grade learners against the ground truth.
+
+    An algorithm's option goes to each learner that has it, and to exact and esr, which give the ground truth.
+    """
+    checks, output = [], sys.stdout
+    with working(), redirect_stdout(sys.stderr):  # what an agent prints is no part of the report
+        try:
+            wanted = settings_from(algo, agent, seeds=seeds, tolerance=tolerance, within=within, **options)
+            results = run_checks(specs, wanted, constants_of(settings))
+        except MomdpError as problem:  # reported like any other, so that no older JUnit file outlives it
+            results = iter([Check(verdict="error", summary=str(problem))])
+        for check in results:
+            checks.append(check)
+            if check.verdict == "error":
+                warn(check)
+            elif not as_json:
+                print(check, file=output, flush=True)
+        report = Report(checks)
+        if junit is not None:
+            write_junit(report, junit)
+    if report.checked_nothing:
+        warn(report.summary)
+    if as_json:
+        print_json(report.to_json())
+    elif not report.checked_nothing:
+        print(report.summary)
+    raise typer.Exit(report.exit_code)

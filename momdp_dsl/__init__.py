@@ -1,61 +1,41 @@
 """Write a multi-objective MDP in a small language, then solve it exactly or learn it."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from momdp_dsl.api.check import check
-    from momdp_dsl.api.environments import make_env
-    from momdp_dsl.api.evaluate import evaluate, return_distribution
-    from momdp_dsl.api.solve import solve
-    from momdp_dsl.errors import LimitError, MomdpError
-    from momdp_dsl.language.diagnostics import SpecError
-    from momdp_dsl.language.loading import load, loads
-    from momdp_dsl.language.printing import dumps
-    from momdp_dsl.language.spec import Spec
-    from momdp_dsl.policies.policy import Policy
-    from momdp_dsl.results.records import Result
+import gymnasium
+
+# `gymnasium.make("momdp_dsl:momdp/Spec-v0", path=...)` imports this module and expects to find the name registered.
+gymnasium.register("momdp/Spec-v0", "momdp_dsl.api.environments:env_from_path", disable_env_checker=True)
 
 # Each name is imported on first use, so that a program pays only for the libraries it needs.
 _HOMES = {
-    "LimitError": "errors",
-    "MomdpError": "errors",
-    "Policy": "policies.policy",
-    "Result": "results.records",
-    "Spec": "language.spec",
-    "SpecError": "language.diagnostics",
-    "check": "api.check",
-    "dumps": "language.printing",
-    "evaluate": "api.evaluate",
-    "load": "language.loading",
-    "loads": "language.loading",
-    "make_env": "api.environments",
-    "return_distribution": "api.evaluate",
-    "solve": "api.solve",
-    "verify": "api.verify",
+    "errors": ["LimitError", "MomdpError"],
+    "language.diagnostics": ["SpecError"],
+    "language.loading": ["load", "loads"],
+    "language.printing": ["dumps"],
+    "language.spec": ["Spec"],
+    "policies.policy": ["Policy"],
+    "results.records": ["Result"],
+    "api.check": ["check"],
+    "api.choosing": ["pick"],
+    "api.environments": ["make_env", "make_vector_env"],
+    "api.evaluate": ["evaluate", "return_distribution"],
+    "api.exchange": ["build_model", "export", "from_arrays", "import_table"],
+    "api.simulate": ["simulate"],
+    "api.solve": ["solve"],
+    "api.storing": ["load_result"],
+    "api.verify": ["verify"],
+    "api.views": ["graph", "plot", "report"],
 }
-__all__ = [
-    "LimitError",
-    "MomdpError",
-    "Policy",
-    "Result",
-    "Spec",
-    "SpecError",
-    "check",
-    "dumps",
-    "evaluate",
-    "load",
-    "loads",
-    "make_env",
-    "return_distribution",
-    "solve",
-]
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _HOME_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 # Each names a module of this package, with the command as its function `command`.
-COMMANDS = {"solve": "solve", "check": "check", "verify": "verify", "examples": "examples"}
+COMMANDS = {
+    "solve": "solve",
+    "check": "check",
+    "verify": "verify",
+    "examples": "examples",
+    "pick": "pick",
+    "simulate": "simulate",
+    "report": "report",
+    "graph": "graph",
+    "import": "importing",
+    "export": "export",
+}
 
 
 def app_for(arguments: Sequence[str]) -> typer.Typer:

@@ -104,14 +104,15 @@ def back_up(
                     space.points[top, objective] = reward + space.points[row, objective]
                 space.left[top], space.right[top] = first_choice + choice, row
                 top += 1
-        first, top = top, prune(space, index, precision, coarseness, first, top, top)
-        if top < 0:
-            return top
+        if choices > 1 or precision.grid[0] > 0:
+            first, top = top, prune(space, index, precision, coarseness, first, top, top)
+            if top < 0:
+                return top
 
         old_first, old_last = top, _load(sets, state, 1.0, OLD_POINT, space, top)
         if old_last < 0:
             return old_last
-        if old_last + 3 * (old_last - first) > len(space.points):
+        if old_last > old_first and old_last + 3 * (old_last - first) > len(space.points):
             return NO_ROOM
         if precision.upward:
             if index is None:
@@ -120,7 +121,7 @@ def back_up(
             free = max(top, old_last)
             if uncovered(space, index, slack, coarseness, old_first, old_last, first, top, free) == free:
                 top = first
-        else:
+        elif old_last > old_first:
             first = top = uncovered(space, index, slack, coarseness, first, top, old_first, old_last, old_last)
             if top > old_last:
                 top = prune(space, index, precision, coarseness, old_first, first, top)

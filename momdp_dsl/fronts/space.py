@@ -17,7 +17,16 @@ from momdp_dsl.fronts.index import (
     list_rows,
     widen,
 )
-from momdp_dsl.fronts.workspace import HALTED, NO_ROOM, Precision, Workspace, copy_row, sort_descending, spend
+from momdp_dsl.fronts.workspace import (
+    HALTED,
+    NO_ROOM,
+    Precision,
+    Workspace,
+    copy_row,
+    move_down,
+    sort_descending,
+    spend,
+)
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import inline, inner
 
@@ -206,6 +215,4 @@ def sum_space(
         for objective in range(objectives):
             points[row, objective] = index.raised[row, objective]
     pruned = prune_space(space, index, precision, 0.0 if precision.upward else share, top, end, end)
-    for row in range(end, pruned):
-        copy_row(space, row, top + row - end)
-    return pruned if pruned < 0 else top + pruned - end
+    return move_down(space, end, pruned, top)

@@ -55,6 +55,14 @@ def copy_row(space: Workspace, source: int, destination: int) -> None:
     space.right[destination] = space.right[source]
 
 
+@inner
+def move_down(space: Workspace, first: int, last: int, destination: int) -> int:
+    """Move a set over scratch rows below it. Returns the new top, or `last` if that is a negative code."""
+    for row in range(first, last):
+        copy_row(space, row, destination + row - first)
+    return last if last < 0 else destination + last - first
+
+
 @inline
 def spend(meter: Ints, work: int) -> bool:
     """Count some work, in units of a few nanoseconds, and say whether the kernel must halt."""

@@ -116,8 +116,11 @@ class LowerSets(SetIteration):
         self.sets, self._used = Sets(starts[:-1], size, points, node, sets.coarseness), len(points)
 
     def run_exactly(self, budget: Budget, label: str) -> Plan:
+        """Raises OverBudget, after which these sets are of no more use."""
+        self.sets.size[~self.problem.on_cycle] = 0  # one backup gives all of such a set, so its seeds add nothing
         self.run(self._exactly, budget, label)
-        return self.plan()
+        rows = self._rows_of(self.problem.root)
+        return self.nodes.plan(self.problem, self.sets.points[rows].copy(), self.sets.node[rows], self.seeds[0].policy)
 
     def plan(self) -> Plan:
         """The root's set, with the seeds that thinning may have dropped from it: they include the extremes."""

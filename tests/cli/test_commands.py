@@ -144,6 +144,6 @@ def test_solving_imports_no_heavy_library():
     code = (
         "import sys; from momdp_dsl.cli.app import app_for;"
         "app_for(['solve'])(['solve', 'space_traders'], standalone_mode=False);"
-        "assert not {'torch', 'gymnasium', 'matplotlib', 'networkx', 'hypothesis'} & set(sys.modules)"
+        "assert not {'torch', 'plotly', 'matplotlib', 'networkx', 'hypothesis'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -39,11 +39,11 @@ def _sum_of_two(space, index, exactly, precision, a_count, b_count):
 def summed(a, b, grid=0.0, upward=False):
     """The sum's points, and for each the sum of the two rows that it names as its origin."""
     objectives = a.shape[1]
-    space = new_workspace(50_000, objectives)
+    space = new_workspace(200_000, objectives)
     space.points[: len(a) + len(b)] = np.vstack([a, b])
     tolerance = np.full(objectives, 1e-12)
     exactly, precision = Precision(tolerance, 0 * tolerance, False), Precision(tolerance, grid + 0 * tolerance, upward)
-    first, last = _sum_of_two(space, new_index(50_000, objectives), exactly, precision, len(a), len(b))
+    first, last = _sum_of_two(space, new_index(200_000, objectives), exactly, precision, len(a), len(b))
     return space.points[first:last], space.points[space.left[first:last]] + space.points[space.right[first:last]]
 
 
@@ -123,3 +123,11 @@ def test_hypervolume_ignores_points_behind_the_reference_and_leaves_its_input_al
     assert hypervolume(points, np.zeros(2)) == 4
     assert points.tolist() == [[1, 3], [2, 1], [9, -1]]
     assert hypervolume(points, np.full(2, 10.0)) == 0
+
+
+def test_a_sum_whose_points_crowd_into_one_column():
+    random = np.random.default_rng(0)
+    a, b = (np.column_stack([x, -x]) for x in (np.append(random.random(size), 1e6) for size in (170, 200)))
+    points, origins = summed(a, b)
+    assert np.sort(points[:, 0]) == pytest.approx(np.unique(all_pairs(a, b)[:, 0]), abs=1e-9)
+    assert np.array_equal(points, origins)

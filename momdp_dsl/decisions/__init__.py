@@ -1,0 +1,1 @@
+"""From a front to a decision: choosing a point, and stored results."""

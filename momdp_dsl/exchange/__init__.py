@@ -1,0 +1,1 @@
+"""Models to and from tables, arrays and other tools' formats."""

@@ -56,8 +56,8 @@ def run_agent(agent: Agent, subject: Subject, utility_name: str | None, seed: in
     env = Budgeted(make_env(subject.spec), steps)
     env.reset(seed=seed)
     env.action_space.seed(seed)
-    known = {"seed": seed, "steps": steps, "discount": subject.program.discount}
-    known |= {} if utility is None else {"utility": partial(_utility_of, utility)}  # type: ignore[dict-item]
+    score = None if utility is None else partial(_utility_of, utility)
+    known = {"seed": seed, "steps": steps, "discount": subject.program.discount, "utility": score}
     wanted = wanted_keywords(agent.function, *(name for name, value in known.items() if value is not None))
     with seeded_globally(seed):
         with blaming("the agent"):

@@ -78,13 +78,13 @@ class _Copier:
 
     def freeze(self, policy: Any) -> bytes:
         pickler = pickle.Pickler(file := io.BytesIO())
-        pickler.persistent_id = self._share  # type: ignore[method-assign, assignment]
+        pickler.persistent_id = self._share  # type: ignore[method-assign]
         pickler.dump(policy)
         return file.getvalue()
 
     def thaw(self, frozen: bytes) -> Any:
         unpickler = pickle.Unpickler(io.BytesIO(frozen))
-        unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign, assignment]
+        unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
         return unpickler.load()
 
     def _share(self, part: Any) -> int | None:

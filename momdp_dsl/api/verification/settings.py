@@ -58,10 +58,13 @@ class Settings:
             return None
         flags = {name: value for algo in SOLVERS for name, value in taken_by(algo, self.options).items()}
         if learner is not None:
-            own = {"algo": learner, **taken_by(learner, self.options)} if isinstance(learner, str) else {}
-            graded = self.grading.model_dump(exclude={"seeds"}, exclude_defaults=True)
-            flags = (own or {"agent": learner.name}) | graded | flags | more  # type: ignore[union-attr]
-        path = UNSAVED if spec.name in ("<text>", "<python>") else spec.name
+            if isinstance(learner, Agent):
+                own = {"agent": learner.name}
+            else:
+                own = {"algo": learner, **taken_by(learner, self.options)}
+            graded = self.grading.model_dump(exclude={"seed", "seeds"}, exclude_defaults=True)
+            flags = own | graded | flags | more
+        path = UNSAVED if is_unsaved(spec) else spec.name
         words = ["momdp", "verify", f"./{path}" if path.startswith("-") else path]
         for name, value in spec.overrides.items():
             words += ["--set", f"{name}={'none' if value is None else show_data(value)}"]
@@ -92,6 +95,10 @@ def settings_from(
     if not settings.learners and (idle := sorted(grading.model_fields_set | options.keys() & {"utility"})):
         raise MomdpError(f"--{idle[0]} is for grading a learner; name one with --algo or --agent")
     return settings
+
+
+def is_unsaved(spec: Spec) -> bool:
+    return spec.name in ("<text>", "<python>")
 
 
 def _several(given: Any) -> list[Any]:

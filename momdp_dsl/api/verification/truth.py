@@ -71,7 +71,7 @@ class Truth:
     def ranges(self) -> Floats:
         """Per objective: its range on the front; failing that, over all policies; failing that, its largest reward."""
         ranges, rounding = np.ptp(self.front.points, axis=0), self.front.rounding
-        for objective in np.flatnonzero(ranges <= rounding):
+        for objective in np.flatnonzero(ranges <= rounding).tolist():
             stand_ins = self._range_over_policies(objective), self._largest_rewards[objective]
             ranges[objective] = next((size for size in stand_ins if size > rounding[objective]), 1.0)
         return ranges

@@ -6,9 +6,9 @@ import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import reduce
+from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,11 +56,13 @@ def _imported(reference: str) -> Callable[..., Any]:
         with blaming(f"importing `{module}`"):
             found = import_module(module)
     except AgentFailure as failure:
-        raise MomdpError(f"{failure}\nfix: run from the directory that holds it, or set PYTHONPATH") from None
-    function = reduce(lambda owner, name: getattr(owner, name, None), attribute.split("."), found)  # type: ignore[arg-type]
-    if not callable(function):
-        raise MomdpError(f"{getattr(found, '__file__', None) or module} has no function `{attribute}`")
-    return function
+        is_absent = isinstance(failure.__cause__, ModuleNotFoundError)
+        fix = "\nfix: run from the directory that holds that module, install it, or set PYTHONPATH" * is_absent
+        raise MomdpError(f"{failure}{fix}") from None
+    with suppress(AttributeError):
+        if callable(function := attrgetter(attribute)(found)):
+            return function
+    raise MomdpError(f"{getattr(found, '__file__', None) or module} has no function `{attribute}`")
 
 
 def wanted_keywords(function: Callable[..., Any], *meanings: str) -> dict[str, str]:
@@ -82,7 +84,7 @@ def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[N
     except (Exception, SystemExit) as problem:
         frames = [frame for frame in traceback.extract_tb(problem.__traceback__) if _is_users(frame.filename)]
         places = [f"\n  {frame.filename}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames]
-        cause = "".join(traceback.format_exception_only(problem)).strip()
+        cause = f"{type(problem).__name__}: {problem}".removesuffix(": ")
         raise AgentFailure(f"{culprit} raised {cause}{''.join(places[-SHOWN_FRAMES:])}") from problem
 
 

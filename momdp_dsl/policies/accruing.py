@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import inline
-from momdp_dsl.policies.policy import Policy, first_offered
+from momdp_dsl.policies.policy import Policy, as_row, first_offered
 
 Amount = TypeVar("Amount", float, Floats)
 
@@ -36,6 +36,7 @@ class AccruingPolicy(Policy):
         self._step, self._accrued = 0, np.zeros(self.objectives)
 
     def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
+        row = as_row(observation, self.entries)
         if self._step > 0:
             if reward is None:
                 raise MomdpError(
@@ -43,6 +44,6 @@ class AccruingPolicy(Policy):
                 )
             self._accrued = accrue(self._accrued, self.discount ** (self._step - 1) * np.asarray(reward, float))
         offered = np.ones(self.actions, np.bool_) if mask is None else np.asarray(mask, np.bool_)
-        (action,) = self.choose(np.ravel(observation)[None], np.array([self._step]), self._accrued[None], offered[None])
+        (action,) = self.choose(row[None], np.array([self._step]), self._accrued[None], offered[None])
         self._step += 1
         return first_offered(offered, int(action))

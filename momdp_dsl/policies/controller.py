@@ -11,7 +11,7 @@ from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.kernels.jit import inner, kernel
 from momdp_dsl.kernels.rows import RowTable, add_rows, new_table
 from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.policies.policy import Policy, first_offered
+from momdp_dsl.policies.policy import Policy, as_row, first_offered
 
 NO_NODE = -1
 
@@ -70,7 +70,8 @@ class ControllerPolicy(Policy):
         self._node = int(self.controllers.roots[self.index])
 
     def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
-        state = self.controllers.state_numbers.get(tuple(np.ravel(observation).tolist()), NO_NODE)
+        row = as_row(observation, self.controllers.observations.shape[1])
+        state = self.controllers.state_numbers.get(tuple(row.tolist()), NO_NODE)
         self._node = int(follow(self.controllers.tables, self._node, state))
         return first_offered(mask, None if self._node == NO_NODE else int(self.controllers.action[self._node]))
 
@@ -109,6 +110,11 @@ def stationary_controllers(observations: Ints, actions: Ints) -> Controllers:
     action = np.append(distinct, 0).astype(np.int64)
     link_start = np.zeros(len(action) + 1, np.int64)
     return Controllers(observations, fallback, action, link_start, no_links, no_links, np.array([len(distinct)]))
+
+
+def stationary_policy(observations: Ints, actions: np.ndarray, row: int) -> ControllerPolicy:
+    """`actions` has a row for each of several policies."""
+    return ControllerPolicy(stationary_controllers(observations, actions[row]), 0)
 
 
 def controllers_of_plan(plan: Plan, observations: Ints) -> Controllers:

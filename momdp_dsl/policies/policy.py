@@ -2,14 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from momdp_dsl.errors import MomdpError
+
+if TYPE_CHECKING:
+    from momdp_dsl.language.spec import Spec
+
 
 class Policy(ABC):
     """Call `reset` when an episode begins, then `act` once per step."""
+
+    spec: "Spec | None" = None  # what it was made for, which names its observations and actions
 
     @abstractmethod
     def reset(self) -> None: ...
@@ -17,6 +24,17 @@ class Policy(ABC):
     @abstractmethod
     def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
         """The next action. `reward` is the environment's last one, and `mask` its `info["action_mask"]`."""
+
+
+def as_row(observation: ArrayLike, entries: int) -> np.ndarray:
+    """The observation's entries, or a refusal of what cannot be an observation for this policy."""
+    if isinstance(observation, tuple) and len(observation) in (2, 5) and isinstance(observation[-1], dict):
+        call = "observation, info = env.reset()" if len(observation) == 2 else "observation, *rest = env.step(action)"
+        raise MomdpError(f"act takes the observation alone, not the environment's whole answer\nfix: {call}")
+    row = np.ravel(observation)
+    if len(row) != entries or row.dtype.kind not in "iubf":
+        raise MomdpError(f"this policy takes observations like its environment's, of length {entries}, not {row}")
+    return row
 
 
 def first_offered(mask: ArrayLike | None, wanted: int | None) -> int:
@@ -30,8 +48,8 @@ def first_offered(mask: ArrayLike | None, wanted: int | None) -> int:
 class Policies(Sequence[Policy]):
     """A front's policies, each built when it is asked for."""
 
-    def __init__(self, build: Callable[[int], Policy], keys: ArrayLike) -> None:
-        self._build, self._keys = build, np.asarray(keys, np.int64)
+    def __init__(self, build: Callable[[int], Policy], keys: ArrayLike, spec: "Spec | None" = None) -> None:
+        self._build, self._keys, self._spec = build, np.asarray(keys, np.int64), spec
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -47,10 +65,15 @@ class Policies(Sequence[Policy]):
             return self.take(np.arange(len(self))[index])
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no policy {index}: there are {len(self)}, counted from 0")
-        return self._build(int(self._keys[index]))
+        policy = self._build(int(self._keys[index]))
+        policy.spec = self._spec
+        return policy
 
     def take(self, indices: ArrayLike) -> "Policies":
-        return Policies(self._build, self._keys.take(np.asarray(indices, np.int64)))
+        return Policies(self._build, self._keys.take(np.asarray(indices, np.int64)), self._spec)
+
+    def made_for(self, spec: "Spec | None") -> "Policies":
+        return Policies(self._build, self._keys, spec)
 
     def __repr__(self) -> str:
         return f"<{len(self)} policies>"

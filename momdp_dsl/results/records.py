@@ -1,7 +1,9 @@
 """What `md.solve` returns. Vectors are in the spec's own order, units and signs."""
 
 import math
+import os
 from dataclasses import dataclass, field, fields
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -25,12 +27,34 @@ class Result:
     transitions: int | None
     stopped: str | None  # what ended the run before it was done
     policies: Policies = field(metadata=NOT_IN_JSON)
-    spec: Spec = field(metadata=NOT_IN_JSON)
+    spec: Spec | None = field(metadata=NOT_IN_JSON)  # None where a learner ran on someone else's environment
     options: Options = field(metadata=NOT_IN_JSON)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "policies", self.policies.made_for(self.spec))
 
     def to_json(self) -> dict[str, Any]:
         """What `momdp solve --json` prints."""
-        return {item.name: _plain(getattr(self, item.name)) for item in fields(self) if item.metadata.get("json", True)}
+        return as_json(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all of the result for `md.load_result` or, to a name that ends in `.csv`, just its points."""
+        _api("storing").save_result(self, path)
+
+    def pick(self, **criteria: Any) -> Any:
+        """As `md.pick`."""
+        return _api("choosing").pick(self, **criteria)
+
+    def simulate(self, point: Any = None, **options: Any) -> Any:
+        """As `md.simulate`."""
+        return _api("simulate").simulate(self, point, **options)
+
+    def plot(self, *arguments: Any, **options: Any) -> Any:
+        """As `md.plot`."""
+        return _api("views").plot(self, *arguments, **options)
+
+    def _repr_html_(self) -> str:
+        return _api("views").result_html(self)
 
     def __repr__(self) -> str:
         from momdp_dsl.results.text import describe
@@ -91,6 +115,20 @@ class LearnedUtilityResult(Learned, UtilityResult):
     estimates: float  # what the learner believes of `utility`
     estimated_distribution: Distribution
     curve: Floats  # rows of: steps so far, mean utility of recent episodes, estimate
+
+
+def _api(module: str) -> Any:
+    """The methods above are shorthands for public functions, which are built on these records and load on first use."""
+    return import_module(f"momdp_dsl.api.{module}")
+
+
+def reported_fields(record: Any) -> dict[str, Any]:
+    """The annotations of a record's fields, but for those that are NOT_IN_JSON."""
+    return {item.name: item.type for item in fields(record) if item.metadata.get("json", True)}
+
+
+def as_json(record: Any) -> dict[str, Any]:
+    return {name: _plain(getattr(record, name)) for name in reported_fields(record)}
 
 
 def _plain(value: Any) -> Any:

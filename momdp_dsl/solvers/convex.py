@@ -7,12 +7,11 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.errors import LimitError
 from momdp_dsl.fronts.hulls import vertices
-from momdp_dsl.kernels.arrays import Ints, SmallInts
 from momdp_dsl.model.model import Model
 from momdp_dsl.planning.budget import INTERRUPTED, OverBudget
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
 from momdp_dsl.planning.thinned import spread_of
-from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
+from momdp_dsl.policies.controller import stationary_policy
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.solvers.fronts import FrontOptions, SolvedFront, posed
 
@@ -41,9 +40,5 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
     direction = goal.direction(points, tolerance)
     epsilon = hull.gap(direction) * direction
     actions = np.array([problem.graph.action[hull.solutions[vertex].policy[:-1]] for vertex in kept])
-    policies = Policies(partial(_stationary, model.observations[problem.origin[:-1]], actions), range(len(kept)))
+    policies = Policies(partial(stationary_policy, model.observations[problem.origin[:-1]], actions), range(len(kept)))
     return SolvedFront(points, policies, epsilon * (epsilon > tolerance).any(), stopped, weights)
-
-
-def _stationary(observations: Ints, actions: SmallInts, vertex: int) -> ControllerPolicy:
-    return ControllerPolicy(stationary_controllers(observations, actions[vertex]), 0)

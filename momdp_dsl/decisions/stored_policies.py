@@ -1,0 +1,151 @@
+"""Policies as named arrays, and back. Kernels do not check their indices, so every index is checked here."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import fields
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from momdp_dsl.compiler.utility import Utility
+from momdp_dsl.decisions.archive import require
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.learners.cdqn.policy import NetworkPolicy
+from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, stationary_policy
+from momdp_dsl.policies.lookup import Lookup, LookupPolicy
+from momdp_dsl.policies.policy import Policies, Policy
+
+Stored = dict[str, Any]
+
+
+class Setting(NamedTuple):
+    """What the rest of the file says that its policies must fit."""
+
+    objectives: int
+    observation_sizes: np.ndarray | None  # None without a spec, as is `actions`
+    actions: int | None
+    utility: Callable[[], Utility]
+
+
+def stored(policies: Policies) -> Stored:
+    if not policies:
+        return {"kind": "none"}
+    first = policies[0]
+    if isinstance(first, LookupPolicy):
+        return {"kind": "lookup", "discount": first.discount, "actions": first.actions} | _arrays_of(first.lookup)
+    if isinstance(first, NetworkPolicy) and isinstance(first.network.scorer.utility, Utility):
+        return {"kind": "network", "arrays": first.arrays()}
+    if isinstance(first, NetworkPolicy):
+        raise MomdpError("a result file holds no Python code, so give the utility as an expression to save this one")
+    if not isinstance(first, ControllerPolicy):
+        raise MomdpError(f"a result file cannot hold a {type(first).__name__}; a name ending in .csv saves the points")
+    each: Any = policies
+    if first.controllers is each[-1].controllers:
+        roots = first.controllers.roots[[policy.index for policy in each]]
+        return {"kind": "controller"} | _arrays_of(first.controllers) | {"roots": roots}
+    # Only a convex front's policies do not share their nodes, and they have no memory.
+    actions = np.array([policy.controllers.action[policy.controllers.fallback] for policy in each], np.int32)
+    return {"kind": "stationary", "observations": first.controllers.observations, "actions": actions}
+
+
+def restored(parts: Stored, setting: Setting) -> Policies:
+    require(parts["kind"] in _READERS, "its policies are of no known kind")
+    return _READERS[parts["kind"]](parts, setting)
+
+
+def _arrays_of(record: Any) -> Stored:
+    return {item.name: getattr(record, item.name) for item in fields(record)}
+
+
+def _indices(parts: Stored, name: str, stop: int | None, shape: tuple[int | None, ...], low: int = 0) -> Any:
+    """An array of whole numbers in [low, stop). None stands for any length, or for no upper end."""
+    array = parts[name]
+    fits = isinstance(array, np.ndarray) and array.dtype == np.int64 and array.ndim == len(shape)
+    require(fits and all(size in (None, has) for size, has in zip(shape, array.shape, strict=True)), f"bad `{name}`")
+    require((array >= low).all() and (stop is None or (array < stop).all()), f"`{name}` is out of range")
+    return array
+
+
+def _starts(parts: Stored, name: str, runs: int | None, items: int, shortest: int) -> Any:
+    starts = _indices(parts, name, items + 1, (None if runs is None else runs + 1,))
+    require(starts[0] == 0 and starts[-1] == items and (np.diff(starts) >= shortest).all(), f"`{name}` is out of order")
+    return starts
+
+
+def _observations(rows: Any, setting: Setting) -> Any:
+    require(isinstance(rows, np.ndarray) and rows.dtype == np.int64 and rows.ndim == 2, "bad observations")
+    if (sizes := setting.observation_sizes) is not None:
+        require(rows.shape[1] == len(sizes) and ((rows >= 0) & (rows < sizes)).all(), "a state is not the spec's")
+    return rows
+
+
+def _controller(parts: Stored, setting: Setting) -> Policies:
+    observations = _observations(parts["observations"], setting)
+    action = _indices(parts, "action", setting.actions, (None,), NO_NODE)
+    link_state = _indices(parts, "link_state", len(observations), (None,))
+    controllers = Controllers(
+        observations=observations,
+        fallback=_indices(parts, "fallback", len(action), (len(observations),), NO_NODE),
+        action=action,
+        link_start=_starts(parts, "link_start", len(action), len(link_state), 0),
+        link_state=link_state,
+        link_node=_indices(parts, "link_node", len(action), link_state.shape, NO_NODE),
+        roots=_indices(parts, "roots", len(action), (None,)),
+    )
+    return Policies(partial(ControllerPolicy, controllers), range(len(controllers.roots)))
+
+
+def _stationary(parts: Stored, setting: Setting) -> Policies:
+    observations = _observations(parts["observations"], setting)
+    actions = _indices(parts, "actions", setting.actions, (None, len(observations)))
+    return Policies(partial(stationary_policy, observations, actions), range(len(actions)))
+
+
+def _lookup(parts: Stored, setting: Setting) -> Policies:
+    situations, accrued = _indices(parts, "situations", None, (None, None)), parts["accrued"]
+    _observations(situations[:, :-1], setting)
+    require(accrued.dtype == np.float64 and accrued.ndim == 2 and np.isfinite(accrued).all(), "bad `accrued`")
+    require(type(parts["actions"]) is int, "bad `actions`")
+    entry_accrued = _indices(parts, "entry_accrued", len(accrued), (None,))
+    lookup = Lookup(
+        situations=situations,
+        entry_start=_starts(parts, "entry_start", len(situations), len(entry_accrued), 1),
+        entry_accrued=entry_accrued,
+        entry_action=_indices(parts, "entry_action", parts["actions"], entry_accrued.shape),
+        accrued=accrued,
+    )
+    return _one(LookupPolicy(lookup, discount=float(parts["discount"]), actions=parts["actions"]), setting)
+
+
+def _network(parts: Stored, setting: Setting) -> Policies:
+    arrays = parts["arrays"]
+    knots = arrays["knots"]
+    require(knots.dtype == np.float64 and knots.ndim == 1, "bad `knots`")
+    require(all(np.isfinite(array).all() for name, array in arrays.items() if name != "bounds"), "a weight is infinite")
+    columns = np.split(knots, _starts(arrays, "starts", None, len(knots), 1)[1:-1])
+    require(all((np.diff(column) > 0).all() for column in columns), "`knots` is out of order")
+    return _one(NetworkPolicy.from_arrays(arrays, setting.utility()), setting)
+
+
+def _one(policy: AccruingPolicy, setting: Setting) -> Policies:
+    require(policy.objectives == setting.objectives and 0 < policy.discount <= 1, "the policy is not this result's")
+    require(setting.actions in (None, policy.actions), "the policy's actions are not the spec's")
+    nowhere = _observations(np.zeros((1, policy.entries), np.int64), setting)
+    # Arrays whose shapes do not fit one another fail now, and not in the middle of an episode.
+    policy.choose(nowhere, np.zeros(1, np.int64), np.zeros((1, policy.objectives)), np.ones((1, policy.actions), bool))
+    return Policies(partial(_copy_of, policy), [0])
+
+
+def _copy_of(policy: Policy, _: int) -> Policy:
+    return copy(policy)
+
+
+_READERS: dict[str, Callable[[Stored, Setting], Policies]] = {
+    "none": lambda parts, setting: Policies([].__getitem__, []),
+    "controller": _controller,
+    "stationary": _stationary,
+    "lookup": _lookup,
+    "network": _network,
+}

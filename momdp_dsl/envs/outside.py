@@ -13,16 +13,20 @@ from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses
 from momdp_dsl.errors import MomdpError
 
 
-def world_of_env(env: gymnasium.Env, discount: float, seed: int) -> World:
-    """`env` needs discrete actions, integer observations and vector rewards. It may give `info["action_mask"]`."""
+def world_of_env(env: gymnasium.Env, discount: float, seed: int, *, real: bool = False) -> World:
+    """`env` needs discrete actions and vector rewards. It may give `info["action_mask"]`.
+
+    Observations must be integers, unless the learner takes `real` ones.
+    """
     if not isinstance(env, gymnasium.Env):
         raise MomdpError(f"expected one Gymnasium environment, not {type(env).__name__}")
     if not 0 < discount <= 1:
         raise MomdpError(f"the discount must be in (0, 1], not {discount}")
     if not isinstance(env.action_space, spaces.Discrete):
         raise MomdpError(f"the environment's actions must be Discrete, not {env.action_space}")
-    width, flatten = _flattener(env.observation_space)
-    senses = Senses(np.zeros(width, np.int64), np.zeros(_objectives(env)), np.ones(env.action_space.n, np.bool_))
+    width, flatten = flattener(env.observation_space, real)
+    observation: Any = np.zeros(width, np.float64 if real else np.int64)
+    senses = Senses(observation, np.zeros(_objectives(env)), np.ones(env.action_space.n, np.bool_))
     return _OutsideWorld(senses, float(discount), None, env, flatten, int(env.action_space.start), seed)
 
 
@@ -50,6 +54,8 @@ class _OutsideWorld(World):
                 raise MomdpError(f"the environment's reward must be {self.objectives} finite numbers, not {reward!r}")
             self.senses.reward[:] = reward
         self.senses.observation[:] = self.flatten(observation)
+        if self.senses.observation.dtype.kind == "f" and not np.isfinite(self.senses.observation).all():
+            raise MomdpError(f"the environment's observation must be finite, not {observation!r}")
         mask = info.get("action_mask")
         if mask is None or event == ENDED:
             self.senses.mask[:] = True
@@ -70,14 +76,16 @@ def _objectives(env: gymnasium.Env) -> int:
     return int(shape[0])
 
 
-def _flattener(space: spaces.Space) -> tuple[int, Callable[[Any], Any]]:
-    """How many integers an observation has, and a function that lays them in a row."""
+def flattener(space: spaces.Space, real: bool) -> tuple[int, Callable[[Any], Any]]:
+    """How many numbers an observation has, and a function that lays them in a row."""
     if isinstance(space, spaces.Dict | spaces.Tuple) and len(space):
         keys: list[Any] = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
-        widths, parts = zip(*(_flattener(space[key]) for key in keys), strict=True)
+        widths, parts = zip(*(flattener(space[key], real) for key in keys), strict=True)
         return sum(widths), lambda seen: np.concatenate(
             [part(seen[key]) for key, part in zip(keys, parts, strict=True)]
         )
-    if space.shape is None or space.dtype is None or space.dtype.kind not in "iub":
+    if space.shape is None or space.dtype is None or space.dtype.kind not in ("iubf" if real else "iub"):
+        if real:
+            raise MomdpError(f"observations must be a fixed number of numbers, not {space}")
         raise MomdpError(f"a tabular learner needs integer observations, not {space}; wrap the environment to bin them")
     return int(np.prod(space.shape)), np.ravel

@@ -28,7 +28,7 @@ RESUMED = 101  # nothing happened: the learner had paused, or has yet to move
 class Senses(NamedTuple):
     """What the last move showed. The world overwrites these arrays in place."""
 
-    observation: Ints
+    observation: Ints  # Floats only where a learner asked an outside environment for them
     reward: Floats  # every objective maximised; meaningless after a reset
     mask: Bools  # the offered actions
 

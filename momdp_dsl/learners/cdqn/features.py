@@ -1,0 +1,88 @@
+"""The network's inputs.
+
+A situation is a row: the observation, the step, then the discounted reward accrued. Each column is given to the network
+twice: scaled to [-1, 1], which lets it generalise, and as weights on the two nearest of some knots. A column with few
+values has a knot at each, so it is one-hot. Knots come from the situations seen, so no scale needs to be known.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momdp_dsl.kernels.arrays import Floats, Ints, offsets
+from momdp_dsl.kernels.jit import kernel
+
+Singles = NDArray[np.float32]
+
+_MOST_KNOTS = 2048  # of all columns together
+_FEW_OBSERVED, _FEW_DERIVED = 256, 32  # the most values for one-hot: in observed whole numbers, and in the rest
+_SPACED_KNOTS = 9  # otherwise
+
+
+def situations_of(observations: np.ndarray, steps: np.ndarray, accrued: Floats) -> Floats:
+    return np.concatenate([observations, steps[:, None], accrued], axis=1, dtype=np.float64)
+
+
+def steps_and_accrued(situations: Floats, objectives: int) -> tuple[Floats, Floats]:
+    return situations[:, -objectives - 1], situations[:, -objectives:]
+
+
+class Encoder(NamedTuple):
+    knots: Floats  # column after column, each ascending
+    starts: Ints  # of each column's knots
+
+    @property
+    def columns(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) + self.columns
+
+    def __call__(self, situations: Floats) -> Singles:
+        """One input for each knot, then one for each column."""
+        features = np.zeros((len(situations), self.size), np.float32)
+        _encode(self.knots, self.starts, situations, features)
+        return features
+
+
+def fit_encoder(situations: Floats, objectives: int) -> Encoder:
+    columns = situations.shape[1]
+    allowed = max(2, _MOST_KNOTS // columns)
+    knots = []
+    for column, values in enumerate(situations.T):
+        distinct = np.unique(values)
+        distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-9 * np.abs(distinct).max()]  # rounding apart
+        names_states = column < columns - objectives - 1 and (distinct % 1 == 0).all()
+        if len(distinct) > min(allowed, _FEW_OBSERVED if names_states else _FEW_DERIVED):
+            distinct = np.linspace(distinct[0], distinct[-1], min(allowed, _SPACED_KNOTS))
+        knots.append(distinct)
+    return Encoder(np.concatenate(knots), offsets(np.array([len(column) for column in knots])))
+
+
+def carried_inputs(weights: Singles, old: Encoder, new: Encoder) -> Singles:
+    """First-layer weights for `new` that give, at each of its knots, what `weights` gave with `old`."""
+    carried = np.zeros((new.size, weights.shape[1]), np.float32)
+    for column in range(new.columns):
+        before, after = slice(*old.starts[column : column + 2]), slice(*new.starts[column : column + 2])
+        alone = Encoder(old.knots[before], np.array([0, before.stop - before.start]))
+        carried[after] = alone(new.knots[after, None]) @ np.vstack([weights[before], weights[len(old.knots) + column]])
+    return carried
+
+
+@kernel
+def _encode(knots: Floats, starts: Ints, situations: Floats, features: Singles) -> None:
+    for row in range(len(situations)):
+        for column in range(len(starts) - 1):
+            first, last = starts[column], starts[column + 1] - 1
+            if first == last:
+                features[row, first] = 1.0
+                continue
+            value = min(max(situations[row, column], knots[first]), knots[last])
+            above = first + 1
+            while knots[above] < value:
+                above += 1
+            share = (value - knots[above - 1]) / (knots[above] - knots[above - 1])
+            features[row, above - 1], features[row, above] = 1 - share, share
+            features[row, len(knots) + column] = 2 * (value - knots[first]) / (knots[last] - knots[first]) - 1

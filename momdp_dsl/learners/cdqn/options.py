@@ -1,0 +1,42 @@
+"""The options of MO-CDQN."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from momdp_dsl.options import UtilityOptions
+
+SEEN_ATOMS, GRID_ATOMS = 128, 11
+
+
+class CdqnOptions(UtilityOptions):
+    steps: int = Field(100_000, ge=1, le=10**15, description="Steps to take.")
+    seed: int = Field(0, ge=0, description="Fixes the result on the CPU.")
+    time_limit: float | None = Field(None, gt=0, description="Stop learning after this many seconds.")
+    support: Literal["seen", "grid"] = Field(
+        "seen", description="The atoms: chosen from the returns seen, or the paper's regular grid."
+    )
+    atoms: int | None = Field(
+        None,
+        ge=2,
+        le=10**6,
+        description=f"Seen: the most atoms in all ({SEEN_ATOMS}). Grid: atoms per objective ({GRID_ATOMS}).",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where to train. auto takes a GPU only for a network large enough to gain by it."
+    )
+    width: int = Field(64, ge=1, le=4096, description="Units in each of the network's two hidden layers.")
+    learning_rate: float = Field(5e-3, gt=0, le=1, description="Adam's first step size. It falls to 0 over the run.")
+    batch_size: int = Field(128, ge=1, le=8192, description="Replayed steps in each update.")
+    updates: int | None = Field(
+        None, ge=1, le=10**15, description="Updates of the network over the run. By default it grows with the steps."
+    )
+    episode_steps: int | None = Field(
+        None, ge=1, le=10**15, description="Cut episodes at this length. By default, where rewards hardly count."
+    )
+
+    @property
+    def total_updates(self) -> int:
+        """A short run must get the most from each step; in a long one, fresh steps are cheaper than updates."""
+        return self.updates or math.ceil(min(self.steps / 4, max(25 * self.steps**0.5, self.steps / 16)))

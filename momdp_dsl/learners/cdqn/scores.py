@@ -1,0 +1,83 @@
+"""What each atom is worth in a situation: u(accrued + discount^t * atom)."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from momdp_dsl.compiler import instructions as ins
+from momdp_dsl.compiler.machine import FAILURE, execute
+from momdp_dsl.compiler.utility import Utility
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.learners.cdqn.memo import RowMemo
+
+UtilityFunction = Callable[[Floats], Floats]  # of each row, every objective maximised
+
+UNBOUNDED = (-np.inf, np.inf)
+
+
+class Scorer:
+    """Most sums of an accrued reward and an atom cannot occur, and the network never gives them quite no probability.
+
+    So scores are held within `bounds`, and where the utility is undefined the atom scores as the situation's worst.
+    """
+
+    def __init__(self, utility: UtilityFunction, atoms: Floats, bounds: tuple[float, float] = UNBOUNDED) -> None:
+        self.utility, self.bounds = utility, bounds
+        self._memo = RowMemo(partial(_score, utility, atoms, bounds), 1 + atoms.shape[1], len(atoms), np.float64)
+
+    def __call__(self, accrued: Floats, weights: Floats) -> Floats:
+        """Situations x atoms. A weight is discount^t, or 0 once the episode has ended."""
+        return self._memo(np.concatenate([weights[:, None], accrued], axis=1))
+
+
+def _score(utility: UtilityFunction, atoms: Floats, bounds: tuple[float, float], keys: Floats) -> Floats:
+    returns = keys[:, None, 1:] + keys[:, None, :1] * atoms
+    scores = where_defined(utility, returns.reshape(-1, atoms.shape[1])).reshape(len(keys), -1)
+    undefined = np.isnan(scores)
+    if undefined.any():
+        worst = np.fmin.reduce(scores, axis=1, keepdims=True)
+        scores = np.where(undefined, np.nan_to_num(worst, nan=np.nan_to_num(bounds[0], neginf=0.0)), scores)
+    return scores.clip(*bounds)
+
+
+def bounds_around(utilities: Floats) -> tuple[float, float]:
+    """The range of the utilities seen, with as much again on each side for episodes better or worse than any so far."""
+    defined = utilities[~np.isnan(utilities)]
+    spread = float(np.ptp(defined)) if len(defined) else 0.0
+    if spread <= 1e-9 * np.abs(defined).max(initial=0.0):
+        return UNBOUNDED
+    return float(defined.min()) - spread, float(defined.max()) + spread
+
+
+def where_defined(utility: UtilityFunction, returns: Floats) -> Floats:
+    """The utility of each row, or NaN where it has none."""
+    if isinstance(utility, Utility):
+        utilities, machine = np.empty(len(returns)), utility.machine
+        _run_past_faults(machine.code, machine.memory.copy(), returns * utility.signs, utilities)
+    else:
+        utilities = _call_past_faults(utility, returns)
+    return np.where(np.isfinite(utilities), utilities, np.nan)
+
+
+@kernel
+def _run_past_faults(code: ins.Code, memory: Floats, returns: Floats, utilities: Floats) -> None:
+    objectives = returns.shape[1]
+    for row in range(len(returns)):
+        for objective in range(objectives):
+            memory[np.uint32(ins.FIRST_ENTRY + objective)] = returns[row, objective]
+        memory[ins.WORK_LEFT] = memory[ins.WORK_LIMIT]
+        failed = execute(code, memory, int(np.int64(0))) == FAILURE
+        utilities[row] = np.nan if failed else memory[ins.FIRST_ENTRY + objectives]
+
+
+def _call_past_faults(utility: UtilityFunction, returns: Floats) -> Floats:
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(utility(returns), np.float64)
+    except (MomdpError, ArithmeticError, ValueError):
+        if len(returns) <= 1:
+            return np.full(len(returns), np.nan)
+        return np.concatenate([_call_past_faults(utility, half) for half in np.array_split(returns, 2)])

@@ -1,10 +1,14 @@
 """The explicit model: every reachable state with its choices and their outcomes."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.language.diagnostics import Diagnostic
+
+if TYPE_CHECKING:
+    import networkx
 
 END = -1
 
@@ -30,3 +34,15 @@ class Model:
     states: int  # for reports: distinct states without the step count
     transitions: int  # for reports: distinct (state, action, target) without the step count
     warnings: tuple[Diagnostic, ...] = ()  # what is never reached or rewarded; `program.warnings` has the others
+
+    def to_arrays(self, *, sparse: bool = False) -> dict[str, Any]:
+        """The arguments of `from_arrays`, by name: `P` is (A, S, S), and `R` the expected rewards, (S, A, K)."""
+        from momdp_dsl.model.conversions import to_arrays
+
+        return to_arrays(self, sparse)
+
+    def to_networkx(self) -> "networkx.MultiDiGraph":
+        """A node for each state, and an edge for each outcome with its `action`, `probability` and `reward`."""
+        from momdp_dsl.model.conversions import to_networkx
+
+        return to_networkx(self)

@@ -1,0 +1,20 @@
+"""momdp export"""
+
+from typing import Annotated
+
+import typer
+
+from momdp_dsl.api import exchange as api
+from momdp_dsl.cli.common import SetOption, SpecArgument, constants_of, working
+from momdp_dsl.language.diagnostics import printable
+
+
+def command(
+    spec: SpecArgument,
+    out: Annotated[str, typer.Option(metavar="FILE", help="Its extension names the format: .csv, .npz or .drn.")],
+    settings: SetOption = None,
+) -> None:
+    """Write the model as a table, as NumPy arrays, or for Storm."""
+    with working():
+        api.export(spec, out, constants=constants_of(settings))
+    print(printable(f"Wrote {out}."))

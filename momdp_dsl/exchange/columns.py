@@ -1,0 +1,48 @@
+"""What the heading of a table's column means."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+STATE, ACTION, NEXT_STATE, PROBABILITY = "state", "action", "next_state", "probability"
+START, TERMINAL, ACTION_INDEX = "start", "terminal", "action_index"
+DISCOUNT, HORIZON, NOTE = "discount", "horizon", "note"
+REQUIRED = (STATE, ACTION, NEXT_STATE)
+
+_SPELLINGS = {
+    STATE: "state s from fromstate statefrom currentstate source",
+    ACTION: "action a",
+    NEXT_STATE: "nextstate next s' state' snext sprime to tostate stateto newstate successor target",
+    PROBABILITY: "probability prob p chance transitionprobability",
+    START: "start startprobability initial initialprobability",
+    TERMINAL: "terminal terminated done end ends",
+    ACTION_INDEX: "actionindex",
+    DISCOUNT: "discount discountfactor gamma",
+    HORIZON: "horizon",
+    NOTE: "note notes comment comments remark remarks description id index row",
+}
+_ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_SENSES = (
+    re.compile(r"(?P<sense>max|min)(?P<full>imi[sz]e)[\s:_]+?(?P<name>\S.*)", re.IGNORECASE | re.DOTALL),
+    re.compile(r"(?P<name>.*\S)\s*[(\[](?P<sense>max|min)(?P<full>imi[sz]ed?)?[)\]]", re.IGNORECASE | re.DOTALL),
+    re.compile(r"(?P<sense>max|min)(?P<full>)[\s:]+(?P<name>\S.*)", re.IGNORECASE | re.DOTALL),
+)
+
+
+class RewardHeading(NamedTuple):
+    name: str
+    sense: str
+    is_certain: bool  # `min` may also stand for minutes, and a bare name says nothing
+
+
+def role_of(heading: str) -> str | None:
+    """None for a heading that can only be an objective's."""
+    plain = unicodedata.normalize("NFKC", heading).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return _ROLES.get(re.sub(r"[^\w']|_", "", plain.replace("\N{PRIME}", "'")))
+
+
+def reward_heading(heading: str) -> RewardHeading:
+    for pattern in _SENSES:
+        if match := pattern.fullmatch(heading):
+            return RewardHeading(match["name"], f"{match['sense'].lower()}imize", bool(match["full"]))
+    return RewardHeading(heading, "maximize", False)

@@ -56,12 +56,13 @@ def _specs_under(folder: str | os.PathLike[str]) -> Iterator[Path]:
 def _checks_of(place: SpecLike, settings: Settings, constants: Mapping[str, Any]) -> Iterator[Check]:
     name = place.name if isinstance(place, Spec) else str(place)
     try:
-        spec = as_spec(place, constants)
-        planned = list(plan(spec, settings))
-        if not planned:
-            Subject(spec).model_if_small  # noqa: B018 (a spec that cannot run is an error, not a skip)
-            yield Check(spec=name, verdict="skipped", summary=why_nothing(spec, settings))
+        subject = Subject(as_spec(place, constants))
+        planned = list(plan(subject, settings))
+        # A spec that cannot run is refused once, even if it has nothing to check. Only a check needs a large model.
+        _ = subject.model if planned else subject.model_if_small
     except MomdpError as problem:
         yield Check(spec=name, verdict="error", summary=str(problem))
         return
+    if not planned:
+        yield Check(spec=name, verdict="skipped", summary=why_nothing(subject.spec, settings))
     yield from (each.run() for each in planned)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.api.algorithms import ALGORITHMS
-from momdp_dsl.api.subjects import SpecLike, as_spec
+from momdp_dsl.api.subjects import SpecLike, Subject, as_spec
 from momdp_dsl.api.verification.expectations import compare_fronts
 from momdp_dsl.api.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.api.verification.report import Report
 from momdp_dsl.api.verification.settings import UNSAVED, AgentLike, is_unsaved, settings_from
-from momdp_dsl.api.verification.truth import ROUNDING, Optimum
+from momdp_dsl.api.verification.truth import Optimum, rounding_of
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.meaning import DEFAULT_WITHIN
@@ -34,8 +34,7 @@ def assert_front_close(
     if margin.shape not in ((), (width,)) or not (margin >= 0).all():
         raise MomdpError(f"within is {within!r}; give a number that is not negative, or one for each objective")
     found, expected = found.reshape(-1, width), expected.reshape(-1, width)
-    size = np.abs(expected).max(axis=0, initial=0.0)
-    reference = Optimum(expected, np.zeros(width), np.ones(width), ROUNDING * np.where(size > 0, size, 1.0))
+    reference = Optimum(expected, np.zeros(width), np.ones(width), rounding_of(expected))
     check = compare_fronts(found, reference, margin)
     if check.is_failure:
         raise AssertionError(f"the fronts differ by more than {margin.tolist()}\n{check}")
@@ -52,14 +51,14 @@ def assert_learns(
     is_ours = isinstance(learner, str) and (learner in ALGORITHMS or ":" not in learner)
     options["algo" if is_ours else "agent"] = learner
     settings, spec = settings_from(**options), as_spec(spec, constants)
-    return _assert_all(spec, list(plan(spec, settings, expectations=False)), "it has no utility to learn")
+    return _assert_all(spec, list(plan(Subject(spec), settings, expectations=False)), "it has no utility to learn")
 
 
 def assert_expectations(spec: SpecLike, **options: Any) -> Report:
     """The spec has `expect` lines, and all of them hold. The options are the solvers', such as `epsilon`."""
     __tracebackhide__ = True
     settings, spec = settings_from(**options), as_spec(spec)
-    return _assert_all(spec, list(plan(spec, settings)), why_nothing(spec, settings))
+    return _assert_all(spec, list(plan(Subject(spec), settings)), why_nothing(spec, settings))
 
 
 def _assert_all(spec: Spec, planned: list[Planned], if_empty: str) -> Report:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from momdp_dsl.api.subjects import Subject
 from momdp_dsl.api.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.api.verification.settings import settings_from
 from momdp_dsl.errors import MomdpError
@@ -21,7 +22,7 @@ class SpecFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             settings, spec = settings_from(**self._given), load(relpath(self.path))
-            planned = list(plan(spec, settings))
+            planned = list(plan(Subject(spec), settings))
         except MomdpError as problem:
             raise self.CollectError(str(problem)) from None
         if not planned:  # not a skip, with which a run that checks nothing would pass

@@ -2,6 +2,7 @@ import random
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -60,6 +61,8 @@ def few_samples(monkeypatch):
         (lambda env: map(Wrapped, md.solve(FORK).policies), "exact"),
         (lambda env: [always(0), always(np.array([1]))], "exact"),
         (lambda env: [always(0), lambda observation, action_mask: np.flatnonzero(action_mask)[-1]], "exact"),
+        (lambda env: [always(0), lambda seen, gained, offered: offered[1]], "exact"),
+        (lambda env: [partial(lambda lock, action, _: action, threading.Lock(), action) for action in (0, 1)], "exact"),
         (lambda env: {(1, -3): always(0), (4, -6): always(1)}, "exact"),
         (lambda env: [(always(0), np.array([1, -3])), (always(1), [4, -6])], "exact"),
         (lambda env: {(1, -3), (4, -6)}, "unchecked"),
@@ -99,7 +102,8 @@ def test_an_agent_that_takes_a_utility_is_graded_on_it():
 @pytest.mark.usefixtures("few_samples")
 def test_policies_that_copies_would_misjudge_are_simulated():
     class Locked:
-        lock = None
+        def reset(self):
+            self.lock = threading.Lock()
 
         def act(self, observation):
             return 1
@@ -108,13 +112,15 @@ def test_policies_that_copies_would_misjudge_are_simulated():
         def __init__(self):
             self.random = np.random.default_rng(0)
 
+        def reset(self):
+            pass
+
         def act(self, observation):
             return self.random.integers(2)
 
-    locked, turns = Locked(), iter([0, 1] * 10_000)
-    locked.lock = threading.Lock()
+    turns = iter([0, 1] * 10_000)
     for policy, gap in [
-        (locked, 0),
+        (Locked(), 0),
         (Drawing(), 0.5),
         (lambda _: random.randrange(2), 0.5),
         (lambda _: next(turns), 0.5),
@@ -147,6 +153,7 @@ def test_the_agent_gets_what_it_asks_for_and_repeats_with_its_seed():
     calls = []
 
     def agent(env, *, seed, steps, gamma):
+        assert env.spec.id.startswith("momdp/")
         env.reset()
         draws = random.random(), np.random.random(), env.np_random.random(), env.action_space.np_random.random()
         calls.append((seed, steps, gamma, env.reward_dim, *draws))
@@ -179,7 +186,6 @@ def test_the_budget_of_steps_is_held():
         (lambda env: sys.exit(0), "the agent raised SystemExit"),
         (lambda env: (1 / 0 for _ in "a"), "the agent raised ZeroDivisionError"),
         (lambda env: env.step(7), "the agent raised"),
-        (lambda env, steps: [], "missing 1 required positional argument: 'steps'"),
         (lambda env: None, "it returned None, which is neither a policy nor a vector of 2"),
         (lambda env: [(1, 2, 3)], "neither a policy nor a vector"),
         (lambda env: [(1, np.nan)], "neither a policy nor a vector"),

@@ -17,6 +17,8 @@ import random
 def learn(env):
     print("chatter")
     return [[random.random()]]
+def count(env, steps):
+    return []
 """
 
 
@@ -69,6 +71,8 @@ def test_a_folder(files, code, says):
         ("--algo pq --update fast", "option `update`"),
         ("--algo pq --width 3", "belongs to cdqn"),
         ("--steps 30", "--steps is for grading a learner"),
+        ("--algo pq --utility r", "--utility is for grading a learner of utilities"),
+        ("--agent guesser:count", "give it a budget with --steps"),
         ("--agent guesser", "MODULE:FUNCTION"),
         ("--agent absent:learn", "No module named 'absent'"),
         ("--agent guesser:teach", "has no function `teach`"),

@@ -59,7 +59,7 @@ def test_claims_about_an_exact_answer(claim, verdict, missing, false):
 def test_a_bounded_front_gives_only_the_verdicts_that_it_can_prove(claim, verdict):
     check = checked(f"{SEGMENT}expect {claim}", epsilon=0.05)
     assert check.verdict == verdict
-    assert ("cannot settle" in check.summary and "--epsilon" in check.summary) == (verdict == "unsettled")
+    assert ("cannot settle" in check.summary and "--epsilon" in str(check)) == (verdict == "unsettled")
     assert check.is_failure == (verdict != "pass")
 
 

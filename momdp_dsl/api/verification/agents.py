@@ -94,10 +94,9 @@ def _parts(returned: Any) -> list[Any]:
     """The policies and the estimates in what an agent returned, however they are paired or nested."""
     if isinstance(returned, Result):
         return list(returned.policies)
+    returned = returned.tolist() if hasattr(returned, "tolist") else returned  # an array or a tensor
     if _is_policy(returned) or isinstance(returned, str | bytes) or not isinstance(returned, Iterable):
         return [returned]
-    if isinstance(returned, np.ndarray) and returned.ndim == 0:
-        return [returned.item()]
     items = list(returned.items() if isinstance(returned, Mapping) else returned)
     if items and all(isinstance(item, Real) for item in items):
         return [items]

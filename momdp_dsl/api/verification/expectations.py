@@ -1,9 +1,11 @@
 """Hold a spec's `expect` lines against its ground truth."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from momdp_dsl.api.verification.report import Check, Verdict, precise
-from momdp_dsl.api.verification.truth import ROUNDING, Optimum, Truth
+from momdp_dsl.api.verification.truth import Optimum, Truth, rounding_of
 from momdp_dsl.fronts.indicators import hypervolume, shortfalls
 from momdp_dsl.kernels.arrays import Bools, Floats
 from momdp_dsl.language.diagnostics import counted
@@ -16,12 +18,13 @@ def check_expectation(line: Expectation, truth: Truth) -> Check:
         return compare_fronts(claimed * truth.front.signs, truth.front, line.within)
     if line.utility is not None:
         best = truth.best(line.utility)
-        return _compare_number(line.value, line.within, best.points.item(), best.points.item(), best)
+        return _compare_number(line.value, line.within, best.rounding.item(), best.points.item(), best.points.item())
     front, reference = truth.front, truth.subject.program.reference
     assert reference is not None
     low = hypervolume(front.points, reference * front.signs)
     high = low if front.is_exact else hypervolume(front.points + front.epsilon, reference * front.signs)
-    return _compare_number(line.value, line.within, low, high, front)
+    check = _compare_number(line.value, line.within, rounding_of(np.array([[high]])).item(), low, high)
+    return replace(check, notes=[front.doubt]) if check.verdict == "unsettled" else check
 
 
 def compare_fronts(claimed: Floats, front: Optimum, within: float | Floats) -> Check:
@@ -63,13 +66,13 @@ def _far_from(points: Floats, targets: Floats, slack: Floats) -> Bools:
     return np.asarray(KDTree(points).query(targets, p=np.inf)[0] > 1)
 
 
-def _compare_number(claimed: float, within: float, low: float, high: float, source: Optimum) -> Check:
+def _compare_number(claimed: float, within: float, rounding: float, low: float, high: float) -> Check:
     """The truth lies from `low` to `high`."""
-    slack = within + ROUNDING * (max(abs(low), abs(high)) or 1.0)
+    slack = within + rounding
     truth = precise(low) if low == high else f"between {precise(low)} and {precise(high)}"
     if claimed - slack <= low and high <= claimed + slack:
         return Check(verdict="pass", summary=truth)
     is_refuted = high < claimed - slack or low > claimed + slack
     verdict: Verdict = "fail" if is_refuted else "unsettled"
     summary = f"expected {precise(claimed)} within {within:g}, but it is {truth}"
-    return Check(verdict=verdict, summary=summary if is_refuted else f"cannot settle it: {summary}\n{source.doubt}")
+    return Check(verdict=verdict, summary=summary if is_refuted else f"cannot settle it: {summary}")

@@ -8,7 +8,7 @@ A policy that cannot be copied or unrolled, or that does not play as its copies 
 import io
 import operator
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
@@ -18,7 +18,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from momdp_dsl.api.verification.user_code import AgentFailure, blaming, wanted_keywords
+from momdp_dsl.api.verification.user_code import AgentFailure, blaming, parameters_of, wanted_keywords
 from momdp_dsl.evaluation.distributions import TooManyReturns, Unending, merged, return_distribution
 from momdp_dsl.evaluation.expected import expected_returns
 from momdp_dsl.kernels.arrays import Floats, gather_runs
@@ -34,6 +34,8 @@ FEWEST_EPISODES, MOST_EPISODES, SAMPLED_STEPS = 200, 50_000, 500_000
 # An episode is cut once its discount has fallen this low. At discount 1 it counts as unending after MAX_LENGTH steps.
 NEGLIGIBLE_DISCOUNT, MAX_LENGTH = 1e-12, 100_000
 
+_SHARED = (FunctionType, ModuleType, type, gymnasium.Env)
+
 
 class Player:
     """Plays policies of any accepted shape on a model. The starts count as the outcomes of one more choice."""
@@ -43,7 +45,7 @@ class Player:
         self.outcome_start = np.append(model.outcome_start, len(model.target) + len(model.start_target))
         self.target = np.append(model.target, model.start_target)
         self.probability = np.append(model.probability, model.start_probability)
-        self._keywords = wanted_keywords(getattr(policy, "act", policy), "reward", "mask")
+        self._keywords = _keywords_of(getattr(policy, "act", policy))
 
     def outcomes(self, choice: int) -> range:
         return range(self.outcome_start[choice], self.outcome_start[choice + 1])
@@ -70,11 +72,22 @@ class Player:
         raise AgentFailure(f"a policy chose {answer!r}; an action is a whole number from 0 to {len(mask) - 1}")
 
 
-class _Copier:
-    """Pickles all that a policy holds, except code and environments, which its copies share."""
+def _keywords_of(act: Callable[..., Any]) -> dict[str, str]:
+    """Three required parameters are those of `Policy.act`, unless their names say otherwise."""
+    parameters = list(parameters_of(act).values())[1:]
+    required = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
+    by_place = {required[0]: "reward", required[1]: "mask"} if len(required) == 2 else {}
+    return by_place | wanted_keywords(act, "reward", "mask")
 
-    def __init__(self) -> None:
-        self._shared: dict[int, Any] = {}
+
+class _Copier:
+    """Pickles all that a policy holds, except code and environments, which its copies share.
+
+    A policy without `reset` has no memory of an episode, so it is shared whole, however large it is.
+    """
+
+    def __init__(self, policy: Any) -> None:
+        self._shared: dict[int, Any] = {} if hasattr(policy, "reset") else {id(policy): policy}
 
     def freeze(self, policy: Any) -> bytes:
         pickler = pickle.Pickler(file := io.BytesIO())
@@ -88,10 +101,9 @@ class _Copier:
         return unpickler.load()
 
     def _share(self, part: Any) -> int | None:
-        if not isinstance(part, FunctionType | ModuleType | type | gymnasium.Env):
-            return None
-        self._shared[id(part)] = part
-        return id(part)
+        if isinstance(part, _SHARED):
+            self._shared[id(part)] = part
+        return id(part) if id(part) in self._shared else None
 
 
 class Unrolled:
@@ -104,7 +116,7 @@ class Unrolled:
 
     def explore(self) -> bool:
         """Whether the policy has been unrolled in full."""
-        player, copier, spent = self.player, _Copier(), 0
+        player, copier, spent = self.player, _Copier(self.player.policy), 0
         player.reset()
         node = outcome = 0
         numbers: dict[tuple[int, bytes], int] = {}

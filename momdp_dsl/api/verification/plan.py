@@ -44,14 +44,14 @@ class Planned:
         )
 
 
-def plan(spec: Spec, settings: Settings, *, expectations: bool = True) -> Iterator[Planned]:
+def plan(subject: Subject, settings: Settings, *, expectations: bool = True) -> Iterator[Planned]:
     """Nothing is solved until a check runs, and then once for all of them."""
-    truth = Truth(Subject(spec), settings.options)
-    for line in truth.subject.program.expectations if expectations else ():
+    spec, truth = subject.spec, Truth(subject, settings.options)
+    for line in subject.program.expectations if expectations else ():
         name = " ".join(filter(None, ("expect", line.kind, line.utility, f"(line {line.line})")))
         yield Planned(spec.name, name, partial(check_expectation, line, truth), settings.command(spec))
     for learner in settings.learners:
-        for utility in _questions(learner, truth.subject, settings):
+        for utility in _questions(learner, subject, settings):
             for seed in settings.seeds:
                 name = learner if isinstance(learner, str) else learner.name
                 name += f", seed {seed}" if utility is None else f", utility {utility}, seed {seed}"

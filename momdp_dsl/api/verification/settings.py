@@ -12,7 +12,7 @@ from momdp_dsl.api.algorithms import ALGORITHMS, algorithm_named, options_for
 from momdp_dsl.api.fronts import learn_front
 from momdp_dsl.api.utilities import learn_utility
 from momdp_dsl.api.verification.truth import SOLVERS, taken_by
-from momdp_dsl.api.verification.user_code import Agent, agent_from
+from momdp_dsl.api.verification.user_code import Agent, agent_from, parameters_of
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.language.printing import show_data
 from momdp_dsl.language.spec import Spec
@@ -92,9 +92,23 @@ def settings_from(
     settings = Settings([*algos, *map(agent_from, _several(agent))], grading, options)
     for name in running:
         settings.options_of(name)
-    if not settings.learners and (idle := sorted(grading.model_fields_set | options.keys() & {"utility"})):
-        raise MomdpError(f"--{idle[0]} is for grading a learner; name one with --algo or --agent")
+    _refuse_misfits(settings)
     return settings
+
+
+def _refuse_misfits(settings: Settings) -> None:
+    agents = [learner for learner in settings.learners if isinstance(learner, Agent)]
+    if not settings.learners and settings.grading.model_fields_set:
+        idle = min(settings.grading.model_fields_set)
+        raise MomdpError(f"--{idle} is for grading a learner; name one with --algo or --agent")
+    takers = [
+        name for name in settings.learners if isinstance(name, str) and "utility" in taken_by(name, settings.options)
+    ]
+    if "utility" in settings.options and not (agents or takers):
+        raise MomdpError("--utility is for grading a learner of utilities; name one with --algo or --agent")
+    for agent in agents if settings.grading.steps is None else ():
+        if (steps := parameters_of(agent.function).get("steps")) and steps.default is steps.empty:
+            raise MomdpError(f"{agent.name} has no default for `steps`; give it a budget with --steps")
 
 
 def is_unsaved(spec: Spec) -> bool:

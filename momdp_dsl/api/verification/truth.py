@@ -13,14 +13,13 @@ from momdp_dsl.api.subjects import Subject
 from momdp_dsl.api.verification.report import Points
 from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.fronts.workspace import tolerance_for
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.results.text import vector
 from momdp_dsl.solvers import esr, exact
-from momdp_dsl.solvers.fronts import SolvedFront, posed
+from momdp_dsl.solvers.fronts import posed
 
-# Two computations of one value may differ by this share of the numbers involved.
-ROUNDING = 1e-11
 SOLVERS = ("exact", "esr")
 
 
@@ -57,14 +56,13 @@ class Truth:
     def __init__(self, subject: Subject, options: Mapping[str, Any]) -> None:
         self.subject = subject
         self._options: dict[str, Any] = {algo: options_for(algo, taken_by(algo, options)) for algo in SOLVERS}
-        self._optima: dict[tuple[str, bool], float] = {}
+        self._optima: dict[tuple[str, bool], Optimum] = {}
 
     @cached_property
     def front(self) -> Optimum:
-        solved: SolvedFront = exact.solve(self.subject.model, self._options["exact"])
+        solved = exact.solve(self.subject.model, self._options["exact"])
         stop_if_interrupted(solved.stopped)
-        size = np.maximum(np.abs(solved.points).max(axis=0), self._largest_rewards)
-        rounding = ROUNDING * np.where(size > 0, size, 1.0)
+        rounding = rounding_of(np.vstack([solved.points, self._largest_rewards]))
         return Optimum(solved.points, solved.epsilon, self.subject.program.signs, rounding, solved.stopped)
 
     @cached_property
@@ -76,24 +74,21 @@ class Truth:
             ranges[objective] = next((size for size in stand_ins if size > rounding[objective]), 1.0)
         return ranges
 
-    def best(self, utility: str) -> Optimum:
+    def best(self, name: str, *, negated: bool = False) -> Optimum:
         """The best expected utility, as a front of one point with one coordinate."""
-        best = self._expected_utility(utility, worst=False)
-        return Optimum(np.array([[best]]), np.zeros(1), np.ones(1), np.array([ROUNDING * (abs(best) or 1.0)]))
-
-    def utility_range(self, utility: str) -> Floats:
-        """Best minus worst. Where all policies are worth the same, that worth's size."""
-        best = self.best(utility)
-        stand_ins = best.points.item() + self._expected_utility(utility, worst=True), abs(best.points.item())
-        return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
-
-    def _expected_utility(self, name: str, *, worst: bool) -> float:
-        """The optimum of the utility or, for `worst`, of its negation."""
-        if (name, worst) not in self._optima:
+        if (name, negated) not in self._optima:
             utility = compile_utility(self.subject.program, name)
-            utility = _Negated(**vars(utility)) if worst else utility
-            self._optima[name, worst] = esr.solve(self.subject.model, utility, self._options["esr"]).optimum
-        return self._optima[name, worst]
+            utility = _Negated(**vars(utility)) if negated else utility
+            solved = esr.solve(self.subject.model, utility, self._options["esr"])
+            rounding = rounding_of(utility(solved.distribution.returns)[:, None])
+            self._optima[name, negated] = Optimum(np.array([[solved.optimum]]), np.zeros(1), np.ones(1), rounding)
+        return self._optima[name, negated]
+
+    def utility_range(self, name: str) -> Floats:
+        """Best minus worst. Where all policies are worth the same, that worth's size."""
+        best = self.best(name)
+        stand_ins = best.points.item() + self.best(name, negated=True).points.item(), abs(best.points.item())
+        return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
 
     @cached_property
     def _largest_rewards(self) -> Floats:
@@ -106,6 +101,11 @@ class Truth:
         except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
             return 0.0
         return float(self.front.points[:, objective].max() + worst.values[-1, 0])
+
+
+def rounding_of(rows: Floats) -> Floats:
+    """Per column, how far two computations of one value may differ: ten times the solvers' own ties."""
+    return 10 * tolerance_for(rows)
 
 
 def taken_by(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
 from operator import attrgetter
@@ -67,11 +67,15 @@ def _imported(reference: str) -> Callable[..., Any]:
 
 def wanted_keywords(function: Callable[..., Any], *meanings: str) -> dict[str, str]:
     """Those of the function's parameters, after its first, that ask for one of the meanings, each with its meaning."""
+    names = list(parameters_of(function))[1:]
+    return {name: meaning for name in names if (meaning := _SYNONYMS.get(name, name)) in meanings}
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     try:
-        names = list(inspect.signature(function).parameters)[1:]
+        return inspect.signature(function).parameters
     except (TypeError, ValueError):  # some built-in functions have no signature
         return {}
-    return {name: meaning for name in names if (meaning := _SYNONYMS.get(name, name)) in meanings}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, Context
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,19 +17,46 @@ from momdp_dsl.results.records import (
     Result,
     UtilityResult,
 )
+from momdp_dsl.results.text_plot import scatter
 
 MAX_ROWS = 40
 ROWS_OF_A_LONG_TABLE = 15
+NO_ENDING = (
+    "No policy that is sure to end was learned. If the spec cannot end, give it a horizon or a discount below 1; "
+    "if its endings are only hard to find, more --steps may help."
+)
+
+
+class Listing(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    remark: str  # on the rows that are left out, or on why there are none
 
 
 def describe(result: Result) -> str:
-    if isinstance(result, UtilityResult):
-        lines = [_utility_headline(result), "", *_returns_table(result), "", *_utility_notes(result), _costs(result)]
-    else:
-        assert isinstance(result, FrontResult)
-        lines = [_headline(result), "", *_front_table(result), "", *_front_notes(result), _costs(result)]
-    lines[0] += f"; stopped early: {result.stopped}" if result.stopped else ""
-    return "\n".join(map(printable, lines))
+    listed = listing(result)
+    body = [*(table(listed.header, listed.rows) if listed.rows else []), *filter(None, [listed.remark])]
+    if isinstance(result, FrontResult) and len(result.front) > MAX_ROWS:
+        across, up = objective_labels(result)[:2]
+        body += ["", *scatter(result.front[:, 0], result.front[:, 1], across, up)]
+    return "\n".join(map(printable, [headline(result), "", *body, "", *notes(result)]))
+
+
+def headline(result: Result) -> str:
+    assert isinstance(result, FrontResult | UtilityResult)
+    line = _front_headline(result) if isinstance(result, FrontResult) else _utility_headline(result)
+    return f"{line}; stopped early: {result.stopped}" if result.stopped else line
+
+
+def listing(result: Result) -> Listing:
+    """The points of a front, or the returns of a policy for a utility."""
+    assert isinstance(result, FrontResult | UtilityResult)
+    return _front_table(result) if isinstance(result, FrontResult) else _returns_table(result)
+
+
+def notes(result: Result) -> list[str]:
+    assert isinstance(result, FrontResult | UtilityResult)
+    return [*(_front_notes(result) if isinstance(result, FrontResult) else _utility_notes(result)), _costs(result)]
 
 
 def number(value: float) -> str:
@@ -54,7 +82,7 @@ def _rounded_up(value: float) -> str:
     return f"{float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(float(value)))):g}"
 
 
-def _headline(result: FrontResult) -> str:
+def _front_headline(result: FrontResult) -> str:
     count = len(result.front)
     size = counted(count, "point")
     if isinstance(result, LearnedFrontResult):
@@ -75,10 +103,10 @@ def _bound(result: FrontResult) -> str:
     return f"epsilon ({', '.join(map(_rounded_up, result.epsilon))}){share}"
 
 
-def _front_table(result: FrontResult) -> list[str]:
+def _front_table(result: FrontResult) -> Listing:
     count = len(result.front)
     if count == 0:
-        return ["No policy that is sure to end was learned. Try more --steps."]
+        return Listing([], [], NO_ENDING)
     shown = (
         np.arange(count) if count <= MAX_ROWS else np.linspace(0, count - 1, ROWS_OF_A_LONG_TABLE).round().astype(int)
     )
@@ -101,8 +129,8 @@ def _front_table(result: FrontResult) -> list[str]:
         )
     elif isinstance(result, ConvexResult):
         add_column("best for weights around", (_short(result.weights[point].mean(axis=0), 3) for point in shown))
-    lines = table(header, rows)
-    return lines if count <= MAX_ROWS else [*lines, f"({len(shown)} of {count:,} points shown; --json gives them all)"]
+    remark = f"({len(shown)} of {count:,} points shown; --json gives them all)"
+    return Listing(header, rows, remark if len(shown) < count else "")
 
 
 def _short(values: Floats, digits: int) -> str:
@@ -110,17 +138,17 @@ def _short(values: Floats, digits: int) -> str:
 
 
 def _front_notes(result: FrontResult) -> list[str]:
-    notes = []
+    lines = []
     if result.hypervolume is not None and result.reference is not None:
-        notes.append(f"Hypervolume {number(result.hypervolume)} from the reference {vector(result.reference)}.")
+        lines.append(f"Hypervolume {number(result.hypervolume)} from the reference {vector(result.reference)}.")
     if isinstance(result, LearnedFrontResult):
         how = "exact value" if result.evaluation == "exact" else "Monte Carlo mean"
-        notes.append(f"Each point is the {how} of a learned policy.")
+        lines.append(f"Each point is the {how} of a learned policy.")
         if dominated := len(result.other_estimates) - result.unending:
-            notes.append(f"Left out, because they proved dominated: {dominated:,} of the learned policies.")
+            lines.append(f"Left out, because they proved dominated: {dominated:,} of the learned policies.")
         if result.unending:
-            notes.append(f"Left out, because they may never end: {result.unending:,} of the learned policies.")
-    return notes
+            lines.append(f"Left out, because they may never end: {result.unending:,} of the learned policies.")
+    return lines
 
 
 def _utility_headline(result: UtilityResult) -> str:
@@ -131,25 +159,23 @@ def _utility_headline(result: UtilityResult) -> str:
     return f"Expected utility `{result.utility_name}` of the policy learned by {result.algo}: {worth}{error}"
 
 
-def _returns_table(result: UtilityResult) -> list[str]:
+def _returns_table(result: UtilityResult) -> Listing:
     if result.distribution is None:
-        return ["Try more --steps, a horizon, or a discount below 1."]
+        return Listing([], [], NO_ENDING)
     returns, probabilities = result.distribution
     shown = np.sort(
         np.argsort(-probabilities, kind="stable")[: ROWS_OF_A_LONG_TABLE if len(returns) > MAX_ROWS else None]
     )
     rows = [[f"{probabilities[row]:.4g}", *map(number, returns[row])] for row in shown]
-    lines = table(["probability", *objective_labels(result)], rows)
-    if len(shown) < len(returns):
-        lines.append(f"(the likeliest {len(shown)} of {len(returns):,} returns; --json gives them all)")
-    return lines
+    remark = f"(the likeliest {len(shown)} of {len(returns):,} returns; --json gives them all)"
+    return Listing(["probability", *objective_labels(result)], rows, remark if len(shown) < len(returns) else "")
 
 
 def _utility_notes(result: UtilityResult) -> list[str]:
-    notes = [] if result.mean is None else [f"Expected return {vector(result.mean)}."]
+    lines = [] if result.mean is None else [f"Expected return {vector(result.mean)}."]
     if isinstance(result, LearnedUtilityResult):
-        notes.append(f"The learner's own estimate is {result.estimates:.5g} ({result.method}; on {result.device}).")
-    return notes
+        lines.append(f"The learner's own estimate is {result.estimates:.5g} ({result.method}; on {result.device}).")
+    return lines
 
 
 def _costs(result: Result) -> str:

@@ -1,0 +1,32 @@
+"""momdp graph"""
+
+from typing import Annotated
+
+import typer
+
+from momdp_dsl.api import views
+from momdp_dsl.cli.common import SetOption, constants_of, warn, working
+
+
+def command(
+    source: Annotated[
+        str, typer.Argument(metavar="SPEC|RESULT", help="A .momdp file, a bundled spec's name, or a saved result.")
+    ],
+    point: Annotated[
+        int | None, typer.Option(metavar="K", help="Draw this point's policy, counted from 0. A spec is solved first.")
+    ] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write a .png, .svg, .pdf or .dot file instead of printing DOT.")
+    ] = None,
+    max_states: Annotated[
+        int, typer.Option(metavar="N", help="How many states to show, from the start on.")
+    ] = views.DEFAULT_MAX_STATES,
+    settings: SetOption = None,
+) -> None:
+    """Draw a model, or one policy, as DOT or as a picture."""
+    with working():
+        diagram = views.graph(source, out, point=point, constants=constants_of(settings), max_states=max_states)
+    if out is None:
+        print(diagram.dot, end="")
+    if diagram.cut_off:
+        warn(diagram.cut_off)

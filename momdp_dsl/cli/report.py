@@ -1,0 +1,18 @@
+"""momdp report"""
+
+from typing import Annotated
+
+import typer
+
+from momdp_dsl.api import views
+from momdp_dsl.cli.common import working
+from momdp_dsl.cli.pick import ResultArgument
+
+
+def command(
+    result: ResultArgument,
+    out: Annotated[str, typer.Option(metavar="FILE.html", help="The page to write.")],
+) -> None:
+    """Write one offline page in which to explore a result."""
+    with working():
+        views.report(result, out)

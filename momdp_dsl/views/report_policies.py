@@ -1,0 +1,119 @@
+"""What the report needs in order to show any point's policy and its spread of returns.
+
+The policies of a front share their nodes, so together they make one Markov chain that is hardly larger than the front.
+The page gets that chain, and works out a point when it is clicked. Where there is no such chain, or it is too large,
+points are worked out beforehand.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from momdp_dsl import progress
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.decisions.tables import policy_table
+from momdp_dsl.decisions.walks import Walk, walk
+from momdp_dsl.errors import LimitError, MomdpError
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, owners
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.kernels.rows import find_rows
+from momdp_dsl.model.model import Model
+from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, follow_all
+from momdp_dsl.policies.policy import Policies, Policy
+from momdp_dsl.results.distribution import Distribution
+
+MOST_TRANSITIONS = 3_000_000
+MOST_ROWS = 500
+MOST_VALUES = 1_000
+SECONDS_FOR_DETAILS = 30
+
+
+def shared_chain(model: Model, policies: Policies) -> dict[str, Any] | None:
+    """A pair is a node and a state. It makes one choice, each of whose outcomes leads to a pair or to -1, the end."""
+    try:
+        walked = _walk_all(model, policies)
+    except LimitError:
+        return None
+    program = model.program
+    keys = owners(model.choice_start) * len(program.actions) + model.action
+    choices, choice = np.unique(
+        keys.searchsorted(walked.state * len(program.actions) + walked.action), return_inverse=True
+    )
+    states, state = np.unique(keys[choices] // len(program.actions), return_inverse=True)
+    actions, action = np.unique(model.action[choices], return_inverse=True)
+    outcome_start, outcomes = gather_runs(model.outcome_start, choices)
+    return {
+        "discount": program.discount,
+        "states": [program.describe(row) for row in model.observations[states]],
+        "actions": [program.actions[each] for each in actions],
+        "startProbability": model.start_probability,
+        "starts": walked.starts,  # points x starts, flat
+        "choice": choice,  # per pair
+        "successor": walked.successor,  # per pair and outcome
+        "state": state,  # per choice
+        "action": action,
+        "outcomeStart": outcome_start,
+        "probability": model.probability[outcomes],
+        "reward": (model.reward[outcomes] * program.signs + 0.0).T,  # objectives x outcomes, in the user's signs
+    }
+
+
+def _walk_all(model: Model, policies: Policies) -> Walk:
+    members = [policy for policy in policies if isinstance(policy, ControllerPolicy)]
+    controllers, transitions = members[0].controllers, 0
+    known = find_rows(controllers.known, model.observations)
+
+    def remember(nodes: Ints, states: Ints) -> Ints:
+        nonlocal transitions
+        transitions += len(nodes)
+        if transitions > MOST_TRANSITIONS:
+            raise LimitError("the policies are too large for one page")
+        return follow_all(controllers.tables, nodes, known[states])
+
+    def choose(nodes: Ints, states: Ints, masks: Bools) -> Ints:
+        return np.where(nodes == NO_NODE, 0, controllers.action[nodes])
+
+    if len(members) * len(model.start_target) > MOST_TRANSITIONS:
+        raise LimitError("the policies have too many starts for one page")
+    # One walk serves all, from a copy of the starts for each policy's root.
+    roots: Any = controllers.roots[[member.index for member in members]].repeat(len(model.start_target))
+    return walk(replace(model, start_target=np.tile(model.start_target, len(members))), roots, remember, choose)
+
+
+def details_by_point(
+    program: Program | None, policies: Policies, returns_of: Callable[[Policy], Distribution | None]
+) -> dict[int, dict[str, Any]]:
+    """As many points as the time allows, in an order that keeps them spread over the front."""
+    details, deadline, no_table = {}, clock() + SECONDS_FOR_DETAILS, ""
+    if program is None:
+        no_table = "the policy has no table, as it was learned on an environment with no spec to name its states"
+    for point in sorted(range(len(policies)), key=lambda point: f"{point:032b}"[::-1]):
+        progress.report("working out the policies", len(details) / len(policies))
+        policy, table = policies[point], None
+        if program is not None and not no_table:
+            try:
+                table = policy_table(program, policy, MOST_ROWS)._asdict()
+            except MomdpError as problem:  # the next policy would fail as slowly
+                no_table = str(problem)
+        details[point] = {"table": table, "noTable": no_table, "spread": _spread(returns_of(policy))}
+        if clock() > deadline:
+            break
+    return details
+
+
+def _spread(distribution: Distribution | None) -> dict[str, Any] | None:
+    if distribution is None:
+        return None
+    marginals = [_marginal(values, distribution.probabilities) for values in distribution.returns.T]
+    return {"episodes": distribution.episodes, "marginals": marginals}
+
+
+def _marginal(values: Floats, probabilities: Floats) -> dict[str, Floats]:
+    """Ascending. Past MOST_VALUES, each narrow bin is pooled at its mean."""
+    distinct, group = np.unique(values, return_inverse=True)
+    if len(distinct) > MOST_VALUES:
+        group = ((values - distinct[0]) / np.ptp(distinct) * (MOST_VALUES - 1)).astype(np.int64)
+    mass = np.bincount(group, probabilities)
+    return {"values": np.bincount(group, probabilities * values)[mass > 0] / mass[mass > 0], "masses": mass[mass > 0]}

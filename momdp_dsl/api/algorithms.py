@@ -48,6 +48,7 @@ def options_for(name: str, given: Mapping[str, Any]) -> Options:
         if key not in record.model_fields:
             takers = [other for other, algorithm in ALGORITHMS.items() if key in algorithm.options.model_fields]
             fix = nearest(key, record.model_fields, f"its options are {', '.join(record.model_fields)}")
+            fix += "" if takers else f". To override a constant, discount or horizon, pass constants={{{key!r}: ...}}"
             fix = f"it belongs to {' and '.join(takers)}" if takers else fix
             raise MomdpError(f"{name} has no option `{key}`; {fix}")
     try:

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from momdp_dsl.api.subjects import SpecLike, Subject, as_spec
+from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.diagnostics import Diagnostic
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
+from momdp_dsl.solvers.fronts import posed
+
+# Beyond this, finding out whether a front exists would take much longer than the check itself.
+MOST_OUTCOMES_TO_SOLVE = 200_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Checked:
     can_end: bool
     seconds: float
     warnings: list[Diagnostic]
+    no_front: str | None  # why the solvers of fronts would refuse
 
 
 def check(spec: SpecLike) -> Checked:
@@ -32,6 +38,7 @@ def check(spec: SpecLike) -> Checked:
     subject = Subject(as_spec(spec))
     program, began = subject.program, clock()
     model: Model = subject.model
+    cyclic = has_cycle(model)
     return Checked(
         name=program.name,
         objectives=[str(name) for name in program.objectives],
@@ -41,8 +48,18 @@ def check(spec: SpecLike) -> Checked:
         discount=program.discount,
         horizon=program.horizon,
         stochastic=len(model.target) > len(model.action) or len(model.start_target) > 1,
-        cyclic=has_cycle(model),
+        cyclic=cyclic,
         can_end=bool(np.min(model.target, initial=0) == END or model.start_target[0] == END),
         seconds=clock() - began,
         warnings=[*program.warnings, *model.warnings],
+        no_front=_refusal(model) if cyclic and program.discount == 1 else None,
     )
+
+
+def _refusal(model: Model) -> str | None:
+    if len(model.target) <= MOST_OUTCOMES_TO_SOLVE:
+        try:
+            posed(model)
+        except MomdpError as refusal:
+            return str(refusal)
+    return None

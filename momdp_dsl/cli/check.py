@@ -30,6 +30,8 @@ def command(
                 continue
             for warning in checked.warnings:
                 warn(warning)
+            if checked.no_front:
+                warn("\n".join(map(printable, f"warning: {checked.no_front}".split("\n"))))
             reports.append(vars(checked) | {"warnings": [str(warning) for warning in checked.warnings]})
             lines.append(printable(_summary(checked)))
     if as_json:

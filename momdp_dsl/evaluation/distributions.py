@@ -7,6 +7,7 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.rows import find_rows, float_keys, number_rows
+from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.accruing import AccruingPolicy, accrue
 from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, follow_all
@@ -16,7 +17,7 @@ from momdp_dsl.results.distribution import Distribution
 MAX_PAIRS, MAX_TOTAL_PAIRS = 2_000_000, 20_000_000
 # What a step costs apart from its pairs, counted in pairs.
 PAIRS_PER_STEP = 500
-# On a cycle, what is left of the probability or of the discount ends the episode when it is as small as rounding.
+# On a cycle, episodes end once the discount is this small, and are left out once their probability is.
 NEGLIGIBLE = 1e-15
 # At discount 1, so many steps without an ending, or twice the number of states, count as never ending.
 PATIENCE = 2_000
@@ -43,17 +44,17 @@ def return_distribution(model: Model, policy: AccruingPolicy | ControllerPolicy)
     state, mass = model.start_target.astype(np.int64), model.start_probability
     accrued, memory = np.zeros((len(state), objectives)), np.full(len(state), first_memory)
     action_keys = owners(model.choice_start) * len(model.program.actions) + model.action
-    returns, masses = [], []
+    returns, masses, is_cyclic = [], [], has_cycle(model)
     step = last_ending = total = 0
     while True:
         ends = state == END
-        if model.program.horizon is None and min(mass[~ends].sum(), discount**step) < NEGLIGIBLE:
+        if is_cyclic and discount**step < NEGLIGIBLE:
             ends[:] = True
         if ends.any():
             returns.append(accrued[ends])
             masses.append(mass[ends])
             last_ending = step
-        if ends.all():
+        if ends.all() or (is_cyclic and mass[~ends].sum() < NEGLIGIBLE):
             return merged(np.concatenate(returns), np.concatenate(masses))
         if discount == 1 and step - last_ending > max(PATIENCE, 2 * len(model.observations)):
             raise Unending

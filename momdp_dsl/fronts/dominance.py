@@ -5,7 +5,8 @@ import numpy as np
 from momdp_dsl.fronts.index import Index, new_index
 from momdp_dsl.fronts.plane import prune_plane, uncovered_plane
 from momdp_dsl.fronts.plane_sums import sum_plane
-from momdp_dsl.fronts.space import prune_space, sum_space, uncovered_space
+from momdp_dsl.fronts.space import prune_space, uncovered_space
+from momdp_dsl.fronts.space_sums import sum_space
 from momdp_dsl.fronts.workspace import Precision, Workspace, new_workspace, tolerance_for
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import inner, kernel

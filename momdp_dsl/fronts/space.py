@@ -6,7 +6,6 @@ Thinning skips a point when a kept one is within the grid of it. Upward, the kep
 import math
 
 from momdp_dsl.fronts.index import (
-    MAX_DEPTH,
     NONE,
     QUERY,
     VISITS,
@@ -23,20 +22,15 @@ from momdp_dsl.fronts.workspace import (
     Precision,
     Workspace,
     copy_row,
-    move_down,
     sort_descending,
     spend,
 )
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import inline, inner
 
-BLOCK = 4
-# A sum's pairs arrive in no useful order, so it skips them only within this part of the grid, and thins afterwards.
-STREAMING_SHARE = 0.4
-
 
 @inner
-def _is_covered(index: Index, points: Floats, precision: Precision, share: float, may_raise: bool) -> bool:
+def is_covered(index: Index, points: Floats, precision: Precision, share: float, may_raise: bool) -> bool:
     """Whether the QUERY vector can be dropped. Upward thinning may do so only by raising the row that stands for it."""
     if share == 0 or precision.grid[0] == 0 or precision.upward:
         if find_cover(index, points, precision.tolerance, 1.0) != NONE:
@@ -51,14 +45,14 @@ def _is_covered(index: Index, points: Floats, precision: Precision, share: float
 
 
 @inline
-def _keep(index: Index, points: Floats, row: int) -> None:
+def keep(index: Index, points: Floats, row: int) -> None:
     for objective in range(points.shape[1]):
         points[row, objective] = index.raised[row, objective] = index.vectors[QUERY, objective]
     insert(index, points, row)
 
 
 @inline
-def _must_halt(index: Index, meter: Ints) -> bool:
+def must_halt(index: Index, meter: Ints) -> bool:
     visits = index.status[VISITS]
     index.status[VISITS] = 0
     return spend(meter, 2 * visits + 2)
@@ -100,9 +94,9 @@ def prune_space(
         row = space.order[place]
         for objective in range(objectives):
             index.vectors[QUERY, objective] = points[row, objective]
-        if not _is_covered(index, points, precision, share, True):
-            _keep(index, points, row)
-        if _must_halt(index, space.meter):
+        if not is_covered(index, points, precision, share, True):
+            keep(index, points, row)
+        if must_halt(index, space.meter):
             return HALTED
     count = list_rows(index, space.order)
     for place in range(count):
@@ -137,82 +131,3 @@ def uncovered_space(
             copy_row(space, row, top)
             top += 1
     return top
-
-
-@inner
-def _build_blocks(blocks: Floats, base: int, points: Floats, first: int, last: int) -> int:
-    """A binary heap of corners at `base`, whose leaves lie above BLOCK rows each. Returns the number of leaves."""
-    leaves = 1
-    while leaves * BLOCK < last - first:
-        leaves *= 2
-    for node in range(2 * leaves - 1, 0, -1):
-        for objective in range(points.shape[1]):
-            corner = -math.inf
-            if node < leaves:
-                corner = max(blocks[base + 2 * node, objective], blocks[base + 2 * node + 1, objective])
-            else:
-                start = first + (node - leaves) * BLOCK
-                for row in range(start, min(start + BLOCK, last)):
-                    corner = max(corner, points[row, objective])
-            blocks[base + node, objective] = corner
-    return leaves
-
-
-@inner
-def sum_space(
-    space: Workspace, index: Index, precision: Precision, share: float, a: int, a_end: int, b: int, b_end: int, top: int
-) -> int:
-    """Append the Pareto sum of two sets, skipping every pair of blocks whose corners' sum is covered already."""
-    points, blocks, stack = space.points, index.blocks, index.stack[MAX_DEPTH + 2 :]
-    objectives = points.shape[1]
-    if top + 4 > len(points):
-        return NO_ROOM
-    a_leaves = _build_blocks(blocks, 0, points, a, a_end)
-    b_leaves = _build_blocks(blocks, 2 * a_leaves, points, b, b_end)
-    clear(index)
-    widen(index, points, a, a_end)
-    widen(index, points, b, b_end)
-    streaming = share if precision.upward else STREAMING_SHARE * share
-
-    # Early passes try one pair from each run of leaves, so that the last pass meets a nearly complete front.
-    end = top
-    run = 1 << (2 * int(math.log2(a_leaves) / 2))
-    while run >= 0:
-        stack[0], stack[1], size = 1, 1, 2
-        while size > 0:
-            size -= 2
-            a_node, b_node = stack[size], stack[size + 1]
-            a_run, b_run = a_leaves >> int(math.log2(a_node)), b_leaves >> int(math.log2(b_node))
-            a_row, b_row = a + (a_node * a_run - a_leaves) * BLOCK, b + (b_node * b_run - b_leaves) * BLOCK
-            if a_row >= a_end or b_row >= b_end:
-                continue
-            for objective in range(objectives):
-                index.vectors[QUERY, objective] = blocks[a_node, objective] + blocks[2 * a_leaves + b_node, objective]
-            if _is_covered(index, points, precision, streaming, False):
-                continue
-            if max(a_run, b_run) > max(run, 1):
-                for half in range(2):
-                    stack[size] = 2 * a_node + half if a_run >= b_run else a_node
-                    stack[size + 1] = b_node if a_run >= b_run else 2 * b_node + half
-                    size += 2
-                continue
-            rows = BLOCK if run == 0 else 1
-            for i in range(a_row, min(a_row + rows, a_end)):
-                for j in range(b_row, min(b_row + rows, b_end)):
-                    for objective in range(objectives):
-                        index.vectors[QUERY, objective] = points[i, objective] + points[j, objective]
-                    if not _is_covered(index, points, precision, streaming, True):
-                        if end == len(points):
-                            return NO_ROOM
-                        space.left[end], space.right[end] = i, j
-                        _keep(index, points, end)
-                        end += 1
-            if _must_halt(index, space.meter):
-                return HALTED
-        run = run >> 2 if run > 0 else -1
-
-    for row in range(top, end):
-        for objective in range(objectives):
-            points[row, objective] = index.raised[row, objective]
-    pruned = prune_space(space, index, precision, 0.0 if precision.upward else share, top, end, end)
-    return move_down(space, end, pruned, top)

@@ -63,12 +63,20 @@ def _locate(name: str) -> Path:
     if path.is_dir():
         return path
     beside = [str(file) for file in path.parent.glob(f"*{SUFFIX}")]
-    fix = nearest(name, [*beside, *known], "check the path; `momdp examples` lists the bundled specs")
+    fix = nearest(
+        name if path.suffix or not beside else name + SUFFIX,
+        [*beside, *known],
+        "check the path; `momdp examples` lists the bundled specs",
+    )
     raise MomdpError(printable(f"no file or bundled spec is called `{name}`") + "\n" + printable(f"fix: {fix}"))
 
 
 def loads(text: str, constants: Constants = None, *, name: str = "<text>") -> Spec:
     """Read a spec from its text. `constants` overrides constants, `discount` and `horizon` (None removes it)."""
+    if not isinstance(constants, Mapping | None):
+        raise MomdpError(f"constants must be a dict, such as {{'slip': 0.1}}, not {type(constants).__name__}")
+    if isinstance(text, os.PathLike) or (text.endswith(SUFFIX) and len(text.split()) == 1):
+        raise MomdpError("this looks like a path, not the text of a spec; read it with md.load")
     with headroom():
         written = parse_spec(text, name)
         overrides = {_normal(key): _override(written, _normal(key), value) for key, value in (constants or {}).items()}

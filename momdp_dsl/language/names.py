@@ -237,6 +237,8 @@ class Names:
         if name in self.kinds:
             fix = "rules are statements, defs and functions give values, and lists are indexed with `[ ]`"
             return error(where(name), f"the {self.kinds[name]} `{name}` is not a {wanted}", fix)
+        if name == "range":
+            return error(where(name), "there is no `range`", "write `lo..hi`, which includes both ends")
         fix = nearest(name, known, f"declare it with `{'rule' if wanted == 'rule' else 'def'}`")
         return slips.capitalised(name, where(name)) or error(where(name), f"unknown {wanted} `{name}`", fix)
 

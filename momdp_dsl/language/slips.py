@@ -19,6 +19,7 @@ DECLARATION_WORDS = frozenset(
     | {"expect", "states", "actions", "start", "terminal", "var", "action", "rule", "finally"}
 )
 _STATEMENT_WORDS = frozenset({"let", "reward", "if", "chance", "for", "end", "assert"})
+_LISTING_WORDS = frozenset({"maximize", "maximise", "minimize", "minimise", "states", "actions"})
 KEYWORDS = RESERVED | DECLARATION_WORDS | {"reward", "when", "within", "front", "hypervolume", "bool"}
 
 _SAVE_AS_UTF8 = "save the file as UTF-8"
@@ -93,6 +94,7 @@ def unexpected(tokens: Sequence["Token"], index: int, expected: Collection[str])
     return (
         _decimal_comma(tokens, index)
         or _wrong_word(tokens, first, index, in_block, expected)
+        or _wrong_shape(tokens, first, index)
         or _wrong_sign(tokens, index, expected)
         or _plain(tokens[index], expected)
     )
@@ -127,6 +129,8 @@ def _wrong_word(
         return error(head.span, f"`{head.text}` cannot stand inside a block", "move it out, or use `let` for a local")
     if head.text in elsewhere:
         return error(head.span, f"`{head.text}` cannot stand outside a block", "move it into an action or a rule")
+    if not in_block and found.text == "=" and head.text in DECLARATION_WORDS:
+        return error(found.span, f"`{head.text}` takes no `=`", "remove it, as in `discount 0.9`")
     if not in_block and found.text == "=":
         return error(head.span, "a declaration begins with a keyword", f"write `const {head.text} = ...`")
     if found.type in ("NAME", "NUMBER") or found.text in ("(", "{", ":"):
@@ -135,6 +139,22 @@ def _wrong_word(
         )
         fix = nearest(head.text, here, f"{usual}; other {kind}s begin with one of: {', '.join(sorted(here))}")
         return error(head.span, f"`{head.text}` does not begin a {kind}", fix)
+    return None
+
+
+def _wrong_shape(tokens: Sequence["Token"], first: int, index: int) -> SpecError | None:
+    found, head, before = tokens[index], tokens[first].text, tokens[max(index - 1, 0)]
+    line = [token.text for token in tokens[first:index]]
+    if head == "var" and found.type in ("_END", "$END") and ":" in line and "=" not in line:
+        return error(before.span, "this variable has no first value", "add one, as in `var x: 0..3 = 0`")
+    if head == "action" and found.text == "if" and "when" not in line:
+        return error(found.span, "an action's guard begins with `when`", "write `when`")
+    if head in ("action", "rule") and found.text == ":" and line.count("(") == line.count(")"):
+        return error(found.span, "a body stands in braces", f"write `{head} name {{ ... }}`")
+    if head in _LISTING_WORDS and found.type == before.type == "NAME" and index > first + 1:
+        return error(found.span, "a comma is missing before this name", "separate the names with `,`")
+    if found.span.source.text.startswith(("++", "--"), found.span.start) and index == first + 1:
+        return _foreign(Span(found.span.source, found.span.start, found.span.start + 2), f"{found.text}= 1")
     return None
 
 

@@ -84,7 +84,9 @@ class _Rounds:
         try:
             self._tighten()
         except OverBudget as limit:
-            return replace(self.best, stopped=str(limit))
+            plan = self.thinned.lower.plan_so_far(self.budget.memory)
+            self._offer(plan, min(self._convex_gap(plan), self._gap_to_upper(plan)))
+            return replace(self.best, stopped=str(limit) if self._excess(self.best) > 1 else None)
         except KeyboardInterrupt:
             return replace(self.best, stopped=INTERRUPTED)
         return self.best
@@ -104,7 +106,7 @@ class _Rounds:
                 step = lower.advance(excess, self.budget)
                 plan = self.thinned.refined(self._grid(lower), self.budget, label)
                 before = convex_gap
-                convex_gap = gap_to_polytope(plan.points, *self.thinned.hull.planes(), self._direction(plan.points))
+                convex_gap = self._convex_gap(plan)
                 has_stalled = convex_gap > max(before / step**0.5, 3 * lower.resolution)
                 has_stalled |= objectives > MAX_OBJECTIVES or math.isinf(convex_gap)
                 lower.seconds = clock() - began
@@ -114,7 +116,7 @@ class _Rounds:
                 self.upper_points = upper_sets.refined(self._grid(upper), self.budget, label)
                 upper.seconds = clock() - began
             upper_gap = self._gap_to_upper(plan)
-            self.best = min(self._bounded(plan, min(convex_gap, upper_gap)), self.best, key=self._excess)
+            self._offer(plan, min(convex_gap, upper_gap))
 
     def _grid(self, pace: "_Pace") -> Floats:
         grid = pace.resolution * self._direction(self.best.plan.points)
@@ -124,6 +126,12 @@ class _Rounds:
 
     def _direction(self, points: Floats) -> Floats:
         return self.goal.direction(points, self.tolerance)
+
+    def _offer(self, plan: Plan, gap: float) -> None:
+        self.best = min(self._bounded(plan, gap), self.best, key=self._excess)
+
+    def _convex_gap(self, plan: Plan) -> float:
+        return gap_to_polytope(plan.points, *self.thinned.hull.planes(), self._direction(plan.points))
 
     def _gap_to_upper(self, plan: Plan) -> float:
         return additive_epsilon(plan.points, self.upper_points - self.tolerance, self._direction(plan.points))

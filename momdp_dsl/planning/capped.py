@@ -1,10 +1,12 @@
 """A good front of limited size, with no bound: what a learner makes of its counts."""
 
+import math
 from contextlib import suppress
 
 import numpy as np
 
 from momdp_dsl.fronts.graph import Graph, with_choices
+from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, ending_problem
 from momdp_dsl.planning.iteration import LowerSets
@@ -14,32 +16,39 @@ from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, spread_of
 
 LABEL = "planning"
 MEMORY = 2 << 30
-WORK = 1_500_000_000
-FINEST_RESOLUTION = 1e-4
+WORK = 4_000_000_000
+VERTEX_RESOLUTION, FINEST_RESOLUTION = 0.02, 1e-4
 
 
-def capped_front(graph: Graph, *, size: int = 256, ignore_gain: bool = False) -> Plan:
-    """The exact front if no set needs more than `size` points; else one thinned to about that many.
+def capped_front(graph: Graph, size: int, deadline: float = math.inf) -> tuple[Plan, str | None]:
+    """The exact front if no set needs more than `size` points, else one thinned to about that many; and what, if
+    anything, left it coarser. Unless the deadline passes, the result depends on the graph alone.
 
-    Raises NoEnding, and UnlimitedGain unless `ignore_gain` says to leave out the choices that close gaining cycles.
-    The result depends on the graph alone, never on the clock.
+    Raises NoEnding. The choices that close gaining cycles are left out.
     """
-    problem, seeds = _without_gain(graph) if ignore_gain else (problem := ending_problem(graph), extremes(problem))
-    thinned = ThinnedSets(problem, seeds)
+    problem, seeds = _without_gain(graph)
+    thinned, now = ThinnedSets(problem, seeds), clock()
     tolerance = thinned.hull.tolerance
     with suppress(OverBudget):
-        return LowerSets(problem, seeds, tolerance).run_exactly(Budget(MEMORY, work=WORK // 2, set_size=size), LABEL)
+        budget = Budget(MEMORY, now + (deadline - now) / 3, WORK // (20 if problem.on_cycle.any() else 4), size)
+        return LowerSets(problem, seeds, tolerance).run_exactly(budget, LABEL), None
 
-    plan, budget = thinned.lower.plan(), Budget(MEMORY, work=WORK)
+    plan, budget = thinned.lower.plan(), Budget(MEMORY, deadline, WORK)
     resolution = first_resolution(len(seeds))
-    with suppress(OverBudget):
+    try:
+        # The vertices are cheap, and all of them are wanted however coarse the rest stays.
+        thinned.refine_hull(VERTEX_RESOLUTION * spread_of(plan.points, tolerance), budget)
         while resolution > FINEST_RESOLUTION:
-            plan = thinned.refined(resolution * spread_of(plan.points, tolerance), budget, LABEL)
+            label = f"{LABEL}: {len(plan.points):,} points"
+            plan = thinned.refined(resolution * spread_of(plan.points, tolerance), budget, label)
             room = size / max(len(plan.points), thinned.lower.sets.size.max() / 4)
             if room < 1.3:
                 break
             resolution /= min(room, 4) ** (1 / max(len(seeds) - 1, 1))
-    return plan
+    except OverBudget as limit:
+        plan = thinned.lower.plan_so_far(MEMORY)
+        return plan, f"planning reached {limit}, so the front is coarser than set_size allows"
+    return plan, None
 
 
 def _without_gain(graph: Graph) -> tuple[Problem, list[Stationary]]:

@@ -4,8 +4,7 @@ Lower sets start from stationary policies and hold true values at every moment. 
 policy's value at every moment. So either may be stopped at any time.
 """
 
-import itertools
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 
@@ -22,9 +21,9 @@ from momdp_dsl.planning.scalar import Stationary
 from momdp_dsl.planning.workers import Changes, Workers
 
 SMALLEST_TIDY = 1 << 25
-# A thinned set changes only by more than this share of the grid. The share doubles by the given sweep and keeps
-# growing, so that the noise of thinning cannot keep a stage going for ever.
-SLACK_SHARE, PATIENT_SWEEPS = 0.4, 25
+# A thinned set changes only by more than this share of the grid. The share grows with the sweeps that add no
+# points, so that the noise of thinning cannot keep a stage going for ever.
+SLACK_SHARE, PATIENT_SWEEPS = 0.4, 12
 
 
 class SetIteration:
@@ -46,9 +45,10 @@ class SetIteration:
         stale, batch = np.empty(len(first), np.int64), 0
         with closing(Workers(problem.graph, precision, budget)) as workers:
             for number, stage in enumerate(problem.stages):
-                for sweep in itertools.count(1):
+                idle_sweeps = most_points = 0
+                while True:
                     progress.report(label, number / len(problem.stages) if number else None)
-                    slack = SLACK_SHARE * (1 + (sweep / PATIENT_SWEEPS) ** 2) * precision.grid
+                    slack = SLACK_SHARE * (1 + (idle_sweeps / PATIENT_SWEEPS) ** 2) * precision.grid
                     workers.slack, any_changed = np.maximum(slack, precision.tolerance), False
                     for layer in stage:
                         batch += 1
@@ -61,6 +61,8 @@ class SetIteration:
                         self._tidy(budget)
                     if not any_changed or not problem.on_cycle[stage[0]].any():
                         break
+                    points = sum(int(self.sets.size[layer].sum()) for layer in stage)
+                    idle_sweeps, most_points = idle_sweeps + (points <= 1.002 * most_points), max(points, most_points)
 
     def _rows_of(self, state: int) -> slice:
         return slice(self.sets.start[state], self.sets.start[state] + self.sets.size[state])
@@ -105,15 +107,29 @@ class LowerSets(SetIteration):
 
     def add_seeds(self, seeds: list[Stationary]) -> None:
         self.seeds += seeds
+        self.add_points([(seed.values, self.nodes.add_stationary(seed.policy)) for seed in seeds])
+
+    def add_points(self, seeds: list[tuple[Floats, Ints]]) -> None:
+        """Each gives a value and its node for every state."""
         sets = self.sets
         starts = offsets(sets.size + len(seeds))
         points, node = np.empty((starts[-1], sets.points.shape[1])), np.empty(starts[-1], np.int64)
         for place, seed in enumerate(seeds):
-            points[starts[:-1] + place], node[starts[:-1] + place] = seed.values, self.nodes.add_stationary(seed.policy)
+            points[starts[:-1] + place], node[starts[:-1] + place] = seed
         old, new = gather_spans(sets.start, sets.size)[1], gather_spans(starts[:-1] + len(seeds), sets.size)[1]
         points[new], node[new] = sets.points[old], sets.node[old]
         size = prune_each(points, node, starts, self._exactly)
         self.sets, self._used = Sets(starts[:-1], size, points, node, sets.coarseness), len(points)
+
+    def plan_so_far(self, memory: int) -> Plan:
+        """After a run that was cut short: pass on to the root what the start states have gained."""
+        graph, root = self.problem.graph, self.problem.root
+        if graph.edge_start[-1] - graph.edge_start[-2] == 1:  # with several starts, the sum would take too long
+            budget = Budget(memory)
+            with suppress(OverBudget), closing(Workers(graph, self._exactly, budget)) as workers:
+                for changes in workers.back_up(self.sets, np.array([root])):
+                    self._apply(changes, budget)
+        return self.plan()
 
     def run_exactly(self, budget: Budget, label: str) -> Plan:
         """Raises OverBudget, after which these sets are of no more use."""

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -14,7 +16,8 @@ from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.planning.scalar import Stationary
+from momdp_dsl.planning.scalar import Stationary, evaluated
+from momdp_dsl.planning.switching import neighbouring_pairs, switching_seeds
 
 # How close, as a share of the grid, the seeds come to the convex front.
 HULL_SHARE = 0.25
@@ -22,6 +25,8 @@ HULL_SHARE = 0.25
 WANDERING, VERTICES_TRIED = 0.1, 12
 # States with fewer visits than OFTEN get a coarser grid, up to COARSEST times.
 OFTEN, COARSEST = 0.3, 12
+# Policies that switch between vertices serve as seeds where episodes last this many steps beyond the graph's depth.
+LONG_EPISODE, SWITCHING_EDGES = 15, 3_000_000
 
 
 def spread_of(points: Floats, tolerance: Floats) -> Floats:
@@ -53,9 +58,33 @@ class ThinnedSets:
         bytes_per_seed = len(problem.origin) * (64 + 16 * len(problem.graph.target) // len(problem.graph.action))
         if fresh := self.hull.solutions[len(self.lower.seeds) : budget.memory // (8 * bytes_per_seed)]:
             self.lower.add_seeds(fresh)
+        if self._has_long_episodes:
+            self._add_switching_seeds(grid, budget)
         self.lower.sets.coarseness[:] = _coarseness(problem, self.hull.solutions, budget)
         self.lower.run(Precision(tolerance, np.maximum(grid, tolerance), False), budget, label)
         return self.lower.plan()
+
+    @cached_property
+    def _has_long_episodes(self) -> bool:
+        problem = self.lower.problem
+        if not problem.on_cycle.any():
+            return False
+        counting = replace(problem, graph=problem.graph._replace(reward=np.ones((len(problem.graph.action), 1))))
+        extremes = self.hull.solutions[: len(self.hull.tolerance)]
+        lengths = (evaluated(counting, extreme.policy).values[-1, 0] for extreme in extremes)
+        return any(length > LONG_EPISODE + max(map(len, problem.stages)) for length in lengths)
+
+    def _add_switching_seeds(self, grid: Floats, budget: Budget) -> None:
+        graph, vertices = self.lower.problem.graph, self.lower.seeds
+        pairs = neighbouring_pairs(np.array([vertex.values[-1] for vertex in vertices]) / grid)
+        most_nodes = SWITCHING_EDGES * len(graph.action) // len(graph.target) // max(len(pairs), 1)
+        states, seeds = len(vertices[0].policy), []
+        for first, then in pairs if most_nodes > states else ():
+            found = switching_seeds(graph, vertices[first], vertices[then], grid, self.lower.nodes, most_nodes)
+            seeds += islice(found, most_nodes // states)
+            budget.spend()
+        if seeds:
+            self.lower.add_points(seeds)
 
     def refine_hull(self, grid: Floats, budget: Budget) -> None:
         """The hull only helps, so it gets a part of the budget and may stop short."""

@@ -147,3 +147,9 @@ def test_solving_imports_no_heavy_library():
         "assert not {'torch', 'plotly', 'matplotlib', 'networkx', 'hypothesis'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_check_warns_where_there_is_no_front():
+    outcome = momdp("check", "fair_gamble", "--set", "win=2")
+    assert outcome.exit_code == 0
+    assert "warning: fair_gamble: `money` can be improved without limit" in outcome.stderr

@@ -116,3 +116,10 @@ def test_too_many_accrued_rewards_are_refused_with_their_count():
 def test_an_undefined_utility_names_the_return():
     with pytest.raises(md.SpecError, match="for the return ann=0, bob=1"):
         md.solve("fair_lottery", "esr", utility="log(ann)")
+
+
+def test_an_episode_that_is_still_running_is_not_a_return():
+    spec = md.loads("maximize prize; action wait { chance 0.5 { prize += 25; end } }")
+    policy = md.solve(spec).policies[0]
+    assert md.return_distribution(spec, policy).returns.tolist() == [[25]]
+    assert md.evaluate(spec, policy, "log(prize)") == pytest.approx(np.log(25))

@@ -146,11 +146,40 @@ def test_each_objective_gets_its_own_bound():
         assert not uncovered(bounded.front * [1, -1], exact.front[::7] * [1, -1], bounded.epsilon + 1e-9)
 
 
-def test_the_result_does_not_depend_on_threads_or_scratch_space(monkeypatch):
+THREE_WAYS = """
+    maximize a, b, c; discount 0.8; var x: 0..2 = 0
+    action go(i: 0..2) { reward [(1 + x) * (i == j) for j in 0..2]; chance 0.3 { x = (x + i + 1) % 3 } }
+"""
+
+
+@pytest.mark.parametrize("objectives", [2, 3])
+def test_the_result_does_not_depend_on_threads_or_scratch_space(objectives, monkeypatch):
+    spec = md.load("workshop", {"machines": 3}) if objectives == 2 else md.loads(THREE_WAYS)
+
     def solve():
-        return md.solve("workshop", constants={"machines": 3}, epsilon="2%", time_limit=1e6).front
+        return md.solve(spec, epsilon="2%" if objectives == 2 else "6%", time_limit=1e6).front
 
     usual = solve()
     monkeypatch.setattr(workers, "THREADS", 3)
     monkeypatch.setattr(workers, "FIRST_CAPACITY", 64)
     assert np.array_equal(solve(), usual)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """maximize gold; minimize fuel; discount 0.999; var x: 0..300 = 0
+        action on { x = min(x + 1, 300); fuel += 0.001; gold += x == 300 }
+        action rest { chance 0.5 { gold += 0.01 } }""",
+        """minimize time, cost
+        action cheap { time += 1; cost += 1; chance 1e-4 { end } }
+        action dear { time += 1; cost += 3; chance 2e-4 { end } }""",
+    ],
+)
+def test_long_episodes_get_a_useful_bound(text):
+    spec = md.loads(text)
+    result = md.solve(spec, epsilon="2%")
+    assert result.stopped is None
+    assert len(result.front) < 500
+    for point in (1, len(result.front) // 2, -2):
+        assert md.evaluate(spec, result.policies[point]) == pytest.approx(result.front[point], rel=1e-9)

@@ -31,6 +31,8 @@ _SLICE_SECONDS = 0.05
 _FIRST_REVIEW, _REVIEW_GROWTH = 1024, 1.25  # in steps
 _MOST_STAMP_BYTES = 1 << 30
 _HURRIED_SET_SIZE = 8
+_STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of a time limit, under the weighted update
+_NO_POLICY = "no policy has been seen to end; if one can, give it more steps, and otherwise a discount below 1"
 
 
 def learn(world: World, options: PqOptions) -> LearnedFront:
@@ -108,19 +110,24 @@ class PqLearner:
     def snapshot(self, set_size: int | None = None) -> LearnedFront:
         """The policies learned so far."""
         self._make_room()
-        stopped, policies = self.stopped, self._policies(set_size or self.set_size)
+        policies = self._policies(set_size or self.set_size)
         if policies is None or len(policies[1]) == 0:
             none = np.zeros(0, np.int64)
             unseen = np.zeros((0, len(self.world.senses.observation)), np.int64)
             controllers = Controllers(unseen, none, none, np.zeros(1, np.int64), none, none, none)
-            policies = controllers, np.zeros((0, self.world.objectives))
-            stopped = stopped or "no policy has been seen to end; give it more steps, or a discount below 1"
-        return LearnedFront(*policies, self.steps, self.episodes, self.options.seed, self.options.update, stopped)
+            policies = controllers, np.zeros((0, self.world.objectives)), _NO_POLICY
+        controllers, estimates, cut = policies
+        options = self.options
+        return LearnedFront(
+            controllers, estimates, self.steps, self.episodes, options.seed, options.update, self.stopped or cut
+        )
 
-    def _policies(self, set_size: int) -> tuple[Controllers, Floats] | None:
+    def _policies(self, set_size: int) -> tuple[Controllers, Floats, str | None] | None:
         if self.sets is None:
-            return weighted.plan_policies(self.experience, self.world.discount, set_size)
-        return paper.recover_policies(self.sets, self.experience, self.world.discount)
+            seconds = max((self.options.time_limit or math.inf) - self._seconds, _LEAST_PLANNING_SECONDS)
+            return weighted.plan_policies(self.experience, self.world.discount, set_size, clock() + seconds)
+        recovered = paper.recover_policies(self.sets, self.experience, self.world.discount)
+        return recovered and (*recovered, None)
 
     def _make_room(self) -> None:
         self.experience = roomy_experience(self.experience)
@@ -175,7 +182,8 @@ class PqLearner:
                 else f"{ENTRIES_PER_STATE * options.max_states:,} transitions"
             )
             return f"saw more than {what}; raise max_states to go on"
-        if options.time_limit is not None and self._seconds >= options.time_limit:
+        share = _STEPPING_SHARE if self.sets is None else 1.0
+        if options.time_limit is not None and self._seconds >= share * options.time_limit:
             return f"reached the time limit of {options.time_limit:g} s"
         return None
 

@@ -22,7 +22,7 @@ class PqOptions(Options):
     )
     episodes: int | None = Field(None, ge=1, le=_LARGEST, description="Episodes to run.")
     seed: int = Field(0, ge=0, description="Fixes the result.")
-    time_limit: float | None = Field(None, gt=0, description="Stop taking steps after this many seconds.")
+    time_limit: float | None = Field(None, gt=0, description="Seconds after which to settle for what is learned.")
     exploration: Literal["directed", "greedy"] = Field(
         "directed", description="Head for the least tried actions, or choose ε-greedily as the paper does."
     )

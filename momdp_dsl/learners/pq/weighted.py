@@ -49,8 +49,10 @@ def _simulate(simulator: Simulator, senses: Senses, experience: Experience, expl
 AGENT = Agent(kernel(_respond), _simulate)
 
 
-def plan_policies(experience: Experience, discount: float, size: int) -> tuple[Controllers, Floats] | None:
-    """The front of the counts, and its estimates. None while the counts hold no whole policy."""
+def plan_policies(
+    experience: Experience, discount: float, size: int, deadline: float
+) -> tuple[Controllers, Floats, str | None] | None:
+    """The front of the counts, its estimates, and what cut planning short. None while the counts hold no policy."""
     # If no policy of the counts is sure to end, that may be chance. Then leave out the states with no known way out.
     for must_end in (False, True):
         valued = _valued_states(experience, must_end)
@@ -59,10 +61,10 @@ def plan_policies(experience: Experience, discount: float, size: int) -> tuple[C
         states = valued & live_states(experience)
         try:
             # A cycle that is fair in truth gains in half of all samples, so a gain is no reason to refuse.
-            plan = capped_front(_graph(experience, valued, states, discount), size=size, ignore_gain=True)
+            plan, cut = capped_front(_graph(experience, valued, states, discount), size, deadline)
         except NoEnding:
             continue
-        return controllers_of_plan(plan, observations(experience, states)), plan.points
+        return controllers_of_plan(plan, observations(experience, states)), plan.points, cut
     return None
 
 

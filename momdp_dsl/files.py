@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,4 +37,22 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as problem:
-        raise MomdpError(f"cannot write {os.fspath(path)}: {problem.strerror or problem}") from None
+        raise _cannot_write(path, problem.strerror or problem) from None
+
+
+def check_writable(path: str | os.PathLike[str], *others: str | os.PathLike[str] | None) -> None:
+    """Refuse before long work what `atomic_write` would refuse after it, and any of the job's `others` files."""
+    target = Path(os.path.realpath(path))
+    if any(other is not None and target == Path(os.path.realpath(other)) for other in others):
+        raise _cannot_write(path, "this command already uses that file; give another name")
+    try:
+        if target.is_dir() or os.fspath(path).endswith(os.sep):
+            raise _cannot_write(path, "it is a folder; give a file's name")
+        if not os.path.exists(path) or os.path.isfile(path):
+            tempfile.TemporaryFile(dir=next(folder for folder in target.parents if folder.exists())).close()
+    except OSError as problem:
+        raise _cannot_write(path, problem.strerror or problem) from None
+
+
+def _cannot_write(path: str | os.PathLike[str], reason: object) -> MomdpError:
+    return MomdpError(f"cannot write {os.fspath(path)}: {reason}")

@@ -6,31 +6,44 @@ import typer
 
 from momdp_dsl.api import solve as api
 from momdp_dsl.api.algorithms import ALGORITHMS
-from momdp_dsl.cli.common import (
-    JsonOption,
-    SetOption,
-    SpecArgument,
-    constants_of,
-    print_json,
-    with_algorithm_options,
-    working,
-)
+from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, with_algorithm_options, working
+from momdp_dsl.files import check_writable
 
 _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALGORITHMS.items())
 
 
 @with_algorithm_options
 def command(
-    spec: SpecArgument,
+    spec: Annotated[str | None, typer.Argument(metavar="SPEC", help="A .momdp file, or a bundled spec's name.")] = None,
     algo: Annotated[str, typer.Option(metavar="NAME", help=_ALGO_HELP)] = "exact",
+    env: Annotated[
+        str | None, typer.Option(metavar="ID", help="Learn in this Gymnasium environment, in place of a spec.")
+    ] = None,
     settings: SetOption = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Save the result with its policies; a .csv gets just the points.")
+    ] = None,
+    plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw the result, as .png, .svg or .pdf.")] = None,
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
     """Solve or learn a spec. Ctrl-C gives the result so far."""
     with working():
-        result = api.solve(spec, algo, constants=constants_of(settings), **options)
-    if as_json:
-        print_json(result.to_json())
-    else:
-        print(result)
+        if out is not None:
+            check_writable(out, spec, plot)
+        if plot is not None:
+            from momdp_dsl.api.views import check_plot_path
+
+            check_plot_path(plot)
+        result = api.solve(spec, algo, env=env, constants=constants_of(settings), **options)
+    try:
+        with working():
+            if out is not None:
+                result.save(out)
+            if plot is not None:
+                result.plot(plot)
+    finally:  # a disk that has filled up must not cost the answer too
+        if as_json:
+            print_json(result.to_json())
+        else:
+            print(result)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.compiler.program import Program
+from momdp_dsl.errors import MomdpError
 from momdp_dsl.language.loading import loads
 from momdp_dsl.language.spec import Spec
+from momdp_dsl.results.records import Result
 
 _latest: list[Program] = []
 
@@ -21,3 +23,16 @@ def program_of_objectives(objectives: Sequence[str], senses: Sequence[str]) -> P
     """For a result without a spec: a program with nothing but its objectives, in which formulas can be compiled."""
     lines = [f"{sense} {name}" for name, sense in zip(objectives, senses, strict=True)]
     return compile_spec(loads("\n".join([*lines, "action stop { end }"]), name="the environment"))
+
+
+def program_for_formulas(result: Result) -> Program:
+    return program_of(result.spec) if result.spec else program_of_objectives(result.objectives, result.senses)
+
+
+def program_for_running(result: Result) -> Program:
+    if result.spec is None:
+        raise MomdpError(
+            "this result was learned in an environment, so no spec names its states or can step them\n"
+            "fix: run its policy in that environment, with policy.reset() and policy.act(observation)"
+        )
+    return program_of(result.spec)

@@ -1,15 +1,17 @@
 """Policies as named arrays, and back. Kernels do not check their indices, so every index is checked here."""
 
-from collections.abc import Callable
-from copy import copy
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.decisions.archive import require
+from momdp_dsl.envs.translated import TranslatedPolicy
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.learners.cdqn.policy import NetworkPolicy
 from momdp_dsl.policies.accruing import AccruingPolicy
@@ -29,19 +31,20 @@ class Setting(NamedTuple):
     utility: Callable[[], Utility]
 
 
-def stored(policies: Policies) -> Stored:
+def stored(policies: Sequence[Policy]) -> Stored:
     if not policies:
         return {"kind": "none"}
     first = policies[0]
+    each: Any = policies
+    if isinstance(first, TranslatedPolicy):
+        terms = {"space": _stored_space(first.observation_space), "first_action": first.first_action}
+        return {"kind": "translated", **terms, "policies": stored([policy.policy for policy in each])}
     if isinstance(first, LookupPolicy):
         return {"kind": "lookup", "discount": first.discount, "actions": first.actions} | _arrays_of(first.lookup)
-    if isinstance(first, NetworkPolicy) and isinstance(first.network.scorer.utility, Utility):
-        return {"kind": "network", "arrays": first.arrays()}
     if isinstance(first, NetworkPolicy):
-        raise MomdpError("a result file holds no Python code, so give the utility as an expression to save this one")
+        return {"kind": "network", "arrays": first.arrays()}
     if not isinstance(first, ControllerPolicy):
         raise MomdpError(f"a result file cannot hold a {type(first).__name__}; a name ending in .csv saves the points")
-    each: Any = policies
     if first.controllers is each[-1].controllers:
         roots = first.controllers.roots[[policy.index for policy in each]]
         return {"kind": "controller"} | _arrays_of(first.controllers) | {"roots": roots}
@@ -57,6 +60,21 @@ def restored(parts: Stored, setting: Setting) -> Policies:
 
 def _arrays_of(record: Any) -> Stored:
     return {item.name: getattr(record, item.name) for item in fields(record)}
+
+
+def _stored_space(space: Any) -> Any:
+    """Only the layout: how many numbers each part of an observation has, and in which order the parts come."""
+    if isinstance(space, spaces.Dict):
+        return {"keys": list(space), "parts": [_stored_space(part) for part in space.values()]}
+    return [_stored_space(part) for part in space] if isinstance(space, spaces.Tuple) else int(np.prod(space.shape))
+
+
+def _restored_space(layout: Any) -> spaces.Space:
+    if isinstance(layout, dict):
+        return spaces.Dict(list(zip(layout["keys"], map(_restored_space, layout["parts"]), strict=True)))
+    if isinstance(layout, list):
+        return spaces.Tuple(map(_restored_space, layout))
+    return spaces.Space((operator.index(layout),), np.float64)
 
 
 def _indices(parts: Stored, name: str, stop: int | None, shape: tuple[int | None, ...], low: int = 0) -> Any:
@@ -94,6 +112,8 @@ def _controller(parts: Stored, setting: Setting) -> Policies:
         link_node=_indices(parts, "link_node", len(action), link_state.shape, NO_NODE),
         roots=_indices(parts, "roots", len(action), (None,)),
     )
+    entered = np.append(controllers.link_node, controllers.fallback)
+    require((action[entered[entered != NO_NODE]] >= 0).all(), "`action` is out of range")  # only a root has none
     return Policies(partial(ControllerPolicy, controllers), range(len(controllers.roots)))
 
 
@@ -124,9 +144,17 @@ def _network(parts: Stored, setting: Setting) -> Policies:
     knots = arrays["knots"]
     require(knots.dtype == np.float64 and knots.ndim == 1, "bad `knots`")
     require(all(np.isfinite(array).all() for name, array in arrays.items() if name != "bounds"), "a weight is infinite")
+    require(all(array.ndim <= 2 for array in arrays.values()) and arrays["discount"].ndim == 0, "bad weights")
     columns = np.split(knots, _starts(arrays, "starts", None, len(knots), 1)[1:-1])
     require(all((np.diff(column) > 0).all() for column in columns), "`knots` is out of order")
     return _one(NetworkPolicy.from_arrays(arrays, setting.utility()), setting)
+
+
+def _translated(parts: Stored, setting: Setting) -> Policies:
+    policies, first_action = restored(parts["policies"], setting), operator.index(parts["first_action"])
+    require(setting.actions is None, "a spec's policies need no translation")
+    space = _restored_space(parts["space"])
+    return policies.wrapped(partial(TranslatedPolicy, observation_space=space, first_action=first_action))
 
 
 def _one(policy: AccruingPolicy, setting: Setting) -> Policies:
@@ -135,11 +163,7 @@ def _one(policy: AccruingPolicy, setting: Setting) -> Policies:
     nowhere = _observations(np.zeros((1, policy.entries), np.int64), setting)
     # Arrays whose shapes do not fit one another fail now, and not in the middle of an episode.
     policy.choose(nowhere, np.zeros(1, np.int64), np.zeros((1, policy.objectives)), np.ones((1, policy.actions), bool))
-    return Policies(partial(_copy_of, policy), [0])
-
-
-def _copy_of(policy: Policy, _: int) -> Policy:
-    return copy(policy)
+    return Policies.of_one(policy)
 
 
 _READERS: dict[str, Callable[[Stored, Setting], Policies]] = {
@@ -148,4 +172,5 @@ _READERS: dict[str, Callable[[Stored, Setting], Policies]] = {
     "stationary": _stationary,
     "lookup": _lookup,
     "network": _network,
+    "translated": _translated,
 }

@@ -11,6 +11,7 @@ from momdp_dsl.decisions import stored_policies
 from momdp_dsl.decisions.archive import require
 from momdp_dsl.decisions.programs import program_of, program_of_objectives
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.loading import loads
 from momdp_dsl.options import Options
 from momdp_dsl.results import records
@@ -60,7 +61,7 @@ def restored(content: dict[str, Any], options_of: Callable[[str, dict[str, Any]]
     spec = program = None
     if source is not None:
         try:
-            spec = loads(source["text"], source["constants"], name=str(source["name"]))
+            spec = loads(source["text"], source["constants"], name=_restored_value("name", source["name"], str))
         except MomdpError as problem:
             raise ValueError(f"its spec does not load ({str(problem).splitlines()[0]})") from None
         program = program_of(spec)
@@ -68,8 +69,8 @@ def restored(content: dict[str, Any], options_of: Callable[[str, dict[str, Any]]
         require(declared == list(zip(objectives, senses, strict=True)), "its objectives are not the spec's")
     setting = stored_policies.Setting(
         len(objectives),
-        program and program.observation_sizes,
-        program and len(program.actions),
+        program.observation_sizes if program else None,
+        len(program.actions) if program else None,
         lambda: compile_utility(program or program_of_objectives(objectives, senses), values["utility_name"]),
     )
     policies = stored_policies.restored(content["policies"], setting)
@@ -81,26 +82,31 @@ def restored(content: dict[str, Any], options_of: Callable[[str, dict[str, Any]]
 def _restored_value(name: str, value: Any, annotation: Any) -> Any:
     """The value, if it is one that the field's annotation allows."""
     for kind in get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,):
-        origin = get_origin(getattr(kind, "__value__", None) or get_origin(kind)) or get_origin(kind)
         if kind is Distribution and isinstance(value, dict):
             fields = reported_fields(Distribution)
             return Distribution(**{key: _restored_value(name, item, fields[key]) for key, item in value.items()})
-        if origin is list and isinstance(value, dict | list):
-            items = np.split(value["rows"], np.cumsum(value["counts"])[:-1]) if isinstance(value, dict) else value
+        if get_origin(kind) is list and isinstance(value, dict | list):
+            items = _split(name, **value) if isinstance(value, dict) else value
             return [_restored_value(name, item, get_args(kind)[0]) for item in items]
-        if origin is np.ndarray and isinstance(value, np.ndarray):
+        if kind == Floats and isinstance(value, np.ndarray):
             return value.astype(np.float64, copy=False)
         if type(value) is (kind or type(None)) or (kind is float and type(value) is int):
             return value
     raise ValueError(f"bad `{name}`")
 
 
+def _split(name: str, rows: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    require(counts.ndim == 1 and (counts > 0).all() and counts.sum() == len(rows), f"bad `{name}`")
+    return np.split(rows, counts.cumsum()[:-1])
+
+
 def _check_shapes(values: dict[str, Any], points: int, objectives: int) -> None:
+    fits: object
     for name, value in values.items():
         if isinstance(value, Distribution):
             fits = value.probabilities.ndim == 1 and value.returns.shape == (len(value.probabilities), objectives)
         elif name == "weights":
-            fits = len(value) == points and all(len(part) and part.shape[1:] == (objectives,) for part in value)
+            fits = len(value) == points and all(part.shape[1:] == (objectives,) for part in value)
         elif not isinstance(value, np.ndarray):
             continue
         elif name in _PER_POINT:

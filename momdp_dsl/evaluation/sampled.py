@@ -9,7 +9,7 @@ from momdp_dsl import progress
 from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
-from momdp_dsl.evaluation.distributions import Unending
+from momdp_dsl.evaluation.distributions import PATIENCE, Unending
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import RowTable, find_row
@@ -83,8 +83,9 @@ def _run_batch(copies: Copies, policy: AccruingPolicy, done: float) -> Floats:
         returns = accrue(returns, program.discount**taken * copies.rewards)
         if copies.ended.all():
             return returns
-        waited = 0 if copies.ended[live].any() else waited + len(live) + 100
-        if program.discount == 1 and program.horizon is None and waited > TOTAL_STEPS:
+        waited = 0 if copies.ended[live].any() else waited + 1
+        patience = max(PATIENCE, TOTAL_STEPS / (len(live) + 100))  # few copies cost little, so they get longer
+        if program.discount == 1 and program.horizon is None and waited > patience:
             raise Unending
     if program.discount == 1:
         raise Unending
@@ -103,6 +104,8 @@ def _sample(
             raise failure(program, simulator)
         if math.isnan(returns[counts[0] - 1, 0]):
             break
+        if fewest == most:
+            progress.report("simulating", counts[0] / most)
     return returns[: counts[0]]
 
 

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
@@ -51,6 +53,11 @@ class Policies(Sequence[Policy]):
     def __init__(self, build: Callable[[int], Policy], keys: ArrayLike, spec: "Spec | None" = None) -> None:
         self._build, self._keys, self._spec = build, np.asarray(keys, np.int64), spec
 
+    @classmethod
+    def of_one(cls, policy: Policy) -> "Policies":
+        """Each user gets a copy, with an episode of its own."""
+        return cls(partial(_copy_of, policy), [0])
+
     def __len__(self) -> int:
         return len(self._keys)
 
@@ -72,8 +79,19 @@ class Policies(Sequence[Policy]):
     def take(self, indices: ArrayLike) -> "Policies":
         return Policies(self._build, self._keys.take(np.asarray(indices, np.int64)), self._spec)
 
+    def wrapped(self, wrap: Callable[[Policy], Policy]) -> "Policies":
+        return Policies(partial(_wrapped, wrap, self._build), self._keys, self._spec)
+
     def made_for(self, spec: "Spec | None") -> "Policies":
         return Policies(self._build, self._keys, spec)
 
     def __repr__(self) -> str:
         return f"<{len(self)} policies>"
+
+
+def _copy_of(policy: Policy, _: int) -> Policy:
+    return copy(policy)
+
+
+def _wrapped(wrap: Callable[[Policy], Policy], build: Callable[[int], Policy], key: int) -> Policy:
+    return wrap(build(key))

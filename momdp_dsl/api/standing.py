@@ -1,0 +1,101 @@
+"""How far a user's own rule lies from the best that can be done."""
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from momdp_dsl.api.subjects import Subject
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.fronts.workspace import tolerance_for
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.results.records import FrontResult, Result
+from momdp_dsl.results.text import number, vector
+from momdp_dsl.results.worth import Worth
+
+SECONDS_TO_SOLVE = 10
+_FORGIVEN = 1000  # times the tolerance of ties: the evaluator and the solvers round differently
+
+
+class RuleWorth(Worth):
+    """A rule's worth. The spec is solved, for comparison, only once a property or the text asks for it."""
+
+    _subject: Subject | None = None  # None in a slice or a copy, which is no longer the rule's worth
+    _utility: str | None = None
+
+    @cached_property
+    def best(self) -> Any:
+        """The result that the rule is measured against: a front or, for a utility, the ESR optimum."""
+        return _solved(self._subject, self._utility)
+
+    @cached_property
+    def dominated_by(self) -> list[int]:
+        """The points of the front that are better in some objective and worse in none."""
+        return np.flatnonzero(self._gains.any(axis=1)).tolist()
+
+    @cached_property
+    def gap(self) -> Any:
+        """Per objective, the most that the front gains in it at no cost in the others; or the utility forgone."""
+        if self._utility is None:
+            return self._gains.max(axis=0, initial=0.0)
+        return float(_without_rounding(np.array([[self.best.utility]]), np.asarray(self)[None]).item())
+
+    @cached_property
+    def _gains(self) -> Floats:
+        if self._subject is None or self._utility is not None:
+            raise MomdpError("only a rule's expected return can be compared with a front")
+        signs = self._subject.program.signs
+        gains = _without_rounding(self.best.front * signs, np.asarray(self) * signs)
+        return gains * (gains >= 0).all(axis=1, keepdims=True) + 0.0
+
+    def __repr__(self) -> str:
+        if self._subject is None:
+            return super().__repr__()
+        value = vector(self) if self._utility is None else number(float(self))
+        sampled = "" if self.standard_error is None else f" (Monte Carlo, standard error {self.standard_error})"
+        try:
+            return f"The rule is worth {value}{sampled}. {self._standing()}"
+        except MomdpError as problem:
+            return f"The rule is worth {value}{sampled}. There is nothing to compare it with: {problem}"
+
+    __str__ = __repr__
+
+    def _standing(self) -> str:
+        if self._utility is not None:
+            return f"The best expected utility is {number(self.best.utility)}, {number(self.gap)} more."
+        front = "the front" if self.best.exact else "the front found, which is not exact,"
+        if not self.dominated_by:
+            return f"No point of {front} is better in one objective and as good in the rest."
+        gains, points = self._gains.T, self.best.front
+        lines = [
+            f"  {name} better by {number(gain.max())}, at point {gain.argmax()} {vector(points[gain.argmax()])}"
+            for name, gain in zip(self.best.objectives, gains, strict=True)
+            if gain.any()
+        ]
+        return "\n".join([f"At no cost in the other objectives, {front} has", *lines])
+
+
+def rule_worth(worth: Worth, subject: Subject, utility: str | None, front: Result | None) -> RuleWorth:
+    scored = worth.view(RuleWorth)
+    scored.standard_error, scored._subject, scored._utility = worth.standard_error, subject, utility
+    if front is not None:
+        if utility is not None or not isinstance(front, FrontResult):
+            raise MomdpError("`front` takes the result of solving or learning a front, and cannot go with a utility")
+        if front.objectives != list(subject.program.objectives):
+            raise MomdpError(f"`front` has the objectives {', '.join(front.objectives)}, and the spec has others")
+        scored.best = front
+    return scored
+
+
+def _without_rounding(points: Floats, own: Floats) -> Floats:
+    differences = points - own
+    return differences * (np.abs(differences) > _FORGIVEN * tolerance_for(points, own.reshape(1, -1)))
+
+
+@lru_cache(maxsize=1)
+def _solved(subject: Subject, utility: str | None) -> Result:
+    """Keeps the latest one, so that scoring rule after rule solves once."""
+    from momdp_dsl.api.solve import solve
+
+    algo = "exact" if utility is None else "esr"
+    return solve(subject.spec, algo, utility=utility, time_limit=SECONDS_TO_SOLVE)

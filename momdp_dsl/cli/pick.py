@@ -1,0 +1,69 @@
+"""momdp pick"""
+
+import shlex
+from typing import Annotated, Any
+
+import typer
+
+from momdp_dsl.api import choosing as api
+from momdp_dsl.cli.common import JsonOption, print_json, working
+from momdp_dsl.files import check_writable
+from momdp_dsl.language.diagnostics import printable
+
+ResultArgument = Annotated[str, typer.Argument(metavar="RESULT", help="A file that `momdp solve --out` wrote.")]
+
+
+def _text(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def command(
+    result: ResultArgument,
+    weights: Annotated[
+        str | None, _text("LIST", "The largest weighted sum: 3,1 or gold=3,time=1. What is minimised counts against.")
+    ] = None,
+    utility: Annotated[
+        str | None, _text("TEXT", "The largest utility of the expected return (SER): a name or an expression.")
+    ] = None,
+    lexicographic: Annotated[
+        str | None, _text("LIST", "Objectives by priority, each with what is good enough, if any: 'safety>=0.9,time'.")
+    ] = None,
+    maximize: Annotated[
+        str | None, _text("TEXT", "An objective, or an expression.", "--maximize", "--maximise")
+    ] = None,
+    minimize: Annotated[
+        str | None, _text("TEXT", "An objective, or an expression.", "--minimize", "--minimise")
+    ] = None,
+    point: Annotated[str | None, _text("K", "Just this point, counted from 0.")] = None,
+    subject_to: Annotated[
+        list[str] | None, _text("TEXT", "A constraint on the expected return: 'time <= 10'. Repeatable.")
+    ] = None,
+    mix: Annotated[bool, typer.Option("--mix", help="Allow a lottery over policies, where that does better.")] = False,
+    out: Annotated[str | None, _text("FILE", "Write the policy as a table: CSV for a .csv, otherwise text.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Choose one policy from a saved result."""
+    with working():
+        if out is not None:
+            check_writable(out, result)
+        choice = api.pick(
+            result,
+            weights=weights,
+            utility=utility,
+            lexicographic=lexicographic,
+            maximize=maximize,
+            minimize=minimize,
+            point=point,
+            subject_to=subject_to,
+            mix=mix,
+        )
+        if out is not None:
+            choice.save(out)
+    if as_json:
+        print_json(choice.to_json())
+        return
+    print(choice)
+    if choice.index is None and choice.result.spec is not None:
+        odds = ",".join(f"{index}:{share:.7g}" for index, share in choice.odds.items())
+        print()
+        print(printable(f"To run it: momdp simulate {shlex.quote(result)} --point {odds}"))

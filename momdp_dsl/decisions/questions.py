@@ -1,0 +1,206 @@
+"""What a user asks of a front, as scores to maximise in turn and constraints on the expected return.
+
+Formulas are expressions of the spec's language, run by its interpreter, so they forgive rounding as a spec does.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.compiler.utility import compile_utility
+from momdp_dsl.decisions.shapes import Shape, shape_of
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.language import syntax
+from momdp_dsl.language.diagnostics import error, nearest
+from momdp_dsl.language.headroom import headroom
+from momdp_dsl.language.names import Names
+from momdp_dsl.language.parser import parse_expression
+from momdp_dsl.language.printing import show
+from momdp_dsl.results.text import number
+
+_LEVEL = re.compile(r"([^<>=:]*)(?:(>=|<=|=|:)(.*))?", re.DOTALL)
+_LONE_EQUALS = re.compile(r"(?<![<>=!])=(?![<>=])")
+
+
+class Formula(NamedTuple):
+    text: str
+    values: Callable[[Floats], Floats]  # of each point, in which every objective is maximised
+    shape: Shape
+
+    def negated(self) -> "Formula":
+        return Formula(self.text, lambda points: 0.0 - self.values(points), self.shape.times(-1))
+
+
+class Level(NamedTuple):
+    score: Formula
+    enough: float = math.inf  # a higher score counts as this
+
+
+class Constraint(NamedTuple):
+    holds: Formula  # 1 or 0
+    margins: list[Formula]  # none is negative where it holds
+    is_linear: bool  # it holds exactly where its margins, which are linear, are not negative
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    levels: list[Level]  # each breaks the ties of those before it
+    constraints: list[Constraint]
+    reported: Formula | None = None  # the number that the answer states
+
+
+def question_of(program: Program, criterion: str, given: Any, subject_to: str | Sequence[str] | None) -> Question:
+    """`criterion` is the name of one of `md.pick`'s keywords, and `given` its value."""
+    conditions = [subject_to] if isinstance(subject_to, str) or not np.iterable(subject_to) else list(subject_to or ())
+    constraints = [_constraint(program, text) for text in conditions if text is not None]
+    reported = None
+    if criterion == "lexicographic":
+        levels = [_level(program, item) for item in _items(given, "--lexicographic")]
+        text = ", then ".join(level.score.text for level in levels)
+    elif criterion == "weights":
+        reported = _weighted(program, given)
+        levels, text = [Level(reported)], f"the largest {reported.text}"
+    else:
+        reported = _formula(program, _read(program, given, f"--{criterion}"), str(given).strip())
+        levels = [Level(reported.negated() if criterion == "minimize" else reported)]
+        text = f"the {'least' if criterion == 'minimize' else 'greatest'} {reported.text}"
+    if constraints:
+        text += f" with {' and '.join(constraint.holds.text for constraint in constraints)}"
+    return Question(text, levels, constraints, reported)
+
+
+def objective_level(program: Program, objective: int) -> Level:
+    return Level(Formula(program.objectives[objective], lambda points: points[:, objective], Shape(True, False, True)))
+
+
+def _read(program: Program, text: Any, option: str) -> syntax.Expression:
+    """An expression over the objectives, or a declared utility's."""
+    if not isinstance(text, str):
+        raise MomdpError(f"{option} takes text, such as {program.objectives[0]!r}, not {type(text).__name__}")
+    declared = {str(utility.name): utility.value for utility in program.spec.utilities}
+    name = unicodedata.normalize("NFC", text.strip())
+    if name in declared and (option == "--utility" or name not in program.objectives):
+        return declared[name]
+    with headroom():
+        node = parse_expression(text, option)
+        if isinstance(node, syntax.Name) and name not in program.objectives:
+            known = [*program.objectives, *declared]
+            fix = nearest(name, known, f"name one of: {', '.join(known)}")
+            raise error(node.span, f"`{name}` is neither an objective nor a utility", fix)
+        Names(program.spec).check_utility(node)
+    return node
+
+
+def _formula(program: Program, node: syntax.Expression, text: str) -> Formula:
+    with headroom():
+        # In brackets, an objective is never taken for a utility of the same name.
+        return Formula(text, compile_utility(program, f"({show(node)}) + 0"), shape_of(node, program.spec))
+
+
+def _constraint(program: Program, text: Any) -> Constraint:
+    if isinstance(text, str) and (mended := _LONE_EQUALS.sub("==", text)) != text:
+        raise MomdpError(f"--subject-to compares with ==, <= or >=\nfix: write {mended}")
+    node = _read(program, text, "--subject-to")
+    if not isinstance(node, syntax.Comparison | syntax.Logic | syntax.Unary):
+        raise error(node.span, "a constraint must compare", f'write one such as "{program.objectives[0]} >= 1"')
+    margins, is_linear = [], True
+    for operator, left, right in _comparisons(node):
+        is_linear &= operator in ("<=", ">=", "==")
+        if operator in ("<", "<=", ">", ">=", "=="):
+            difference = _formula(program, syntax.Arithmetic.at(node.span, first=left, steps=(("-", right),)), text)
+            margins += [difference] * (operator[0] != "<") + [difference.negated()] * (operator[0] != ">")
+            is_linear &= difference.shape.is_linear
+    return Constraint(_formula(program, node, text.strip()), margins, is_linear)
+
+
+def _comparisons(node: syntax.Expression) -> Iterator[tuple[str, syntax.Expression, syntax.Expression]]:
+    """Those that must all hold. Any other kind of condition has no operator."""
+    if isinstance(node, syntax.Logic) and node.operator == "and":
+        for operand in node.operands:
+            yield from _comparisons(operand)
+    elif isinstance(node, syntax.Comparison):
+        sides = pairwise([node.first, *(side for _, side in node.links)])
+        yield from ((operator, *pair) for (operator, _), pair in zip(node.links, sides, strict=True))
+    else:
+        yield "", node, node
+
+
+def _items(given: Any, option: str) -> list[str]:
+    """From `a=1,b`, a list of such items, or a mapping in which None stands for no number."""
+    items: Any
+    if isinstance(given, Mapping):
+        items = [name if value is None else f"{name}={value}" for name, value in given.items()]
+    else:
+        items = str(given).strip("()[] ").split(",") if isinstance(given, str) or not np.iterable(given) else given
+    items = [unicodedata.normalize("NFC", str(item)).strip() for item in items]
+    if not items or not all(items):
+        raise MomdpError(f"{option} takes a list with commas between its items, not {given!r}")
+    return items
+
+
+def _objective(program: Program, name: str, option: str) -> int:
+    if (name := name.strip()) not in program.objectives:
+        fix = nearest(name, program.objectives, f"the objectives are {', '.join(program.objectives)}")
+        raise MomdpError(f"{option} names `{name}`, which is not an objective\nfix: {fix}")
+    return program.objectives.index(name)
+
+
+def _number(text: str, option: str) -> float:
+    numerator, slash, denominator = text.partition("/")
+    with suppress(ValueError, ZeroDivisionError):
+        if math.isfinite(value := float(numerator) / (float(denominator) if slash else 1)):
+            return value
+    raise MomdpError(f"{option} has `{text.strip()}` where a number such as 0.5 belongs")
+
+
+def _level(program: Program, item: str) -> Level:
+    option = "--lexicographic"
+    if not (match := _LEVEL.fullmatch(item)):
+        raise MomdpError(f"{option} takes objectives with optional thresholds, such as `a>=0.9,b`, not `{item}`")
+    name, operator, threshold = match.groups()
+    objective = _objective(program, name, option)
+    level, sign = objective_level(program, objective), program.signs[objective]
+    if operator is None:
+        return level
+    enough, fitting = _number(threshold, option), ">=" if sign > 0 else "<="
+    text = f"{level.score.text} {fitting} {number(enough)}"
+    if operator not in (fitting, "=", ":"):
+        sense = "maximised" if sign > 0 else "minimised"
+        raise MomdpError(
+            f"`{level.score.text}` is {sense}, and a threshold says what is good enough\nfix: write {text}"
+        )
+    reaches = compile_utility(program, f"{level.score.text} {fitting} {enough!r}")
+
+    def values(points: Floats) -> Floats:
+        """A point that misses the threshold by rounding alone is lifted to it."""
+        return np.where(reaches(points), points[:, objective].clip(sign * enough), points[:, objective])
+
+    return Level(level.score._replace(text=text, values=values), sign * enough)
+
+
+def _weighted(program: Program, given: Any) -> Formula:
+    option, objectives = "--weights", program.objectives
+    items, weights = _items(given, option), np.zeros(len(objectives))
+    if all("=" in item for item in items):
+        for name, _, value in (item.partition("=") for item in items):
+            weights[_objective(program, name, option)] = _number(value, option)
+    elif len(items) == len(objectives):
+        weights[:] = [_number(item, option) for item in items]
+    else:
+        example = ",".join(f"{name}=1" for name in objectives)
+        raise MomdpError(f"{option} needs one number for each of {', '.join(objectives)}, or names as in {example}")
+    if (weights < 0).any() or not weights.any():
+        raise MomdpError(f"{option} must not be negative or all 0; a minimised objective counts against by itself")
+    terms = zip(program.signs, weights, objectives, strict=True)
+    text = " ".join(f"{'+' if sign > 0 else '-'} {number(weight)} * {name}" for sign, weight, name in terms if weight)
+    return Formula(text.removeprefix("+ "), lambda points: points @ weights, Shape(True, False, True))

@@ -143,7 +143,8 @@ class Seen(Support):
         distinct = _distinct(returns)
         units = _units(distinct)
         chosen, radius = _farthest_first(distinct / units, self.most)
-        serves = nearest_atoms(distinct, self.atoms, units)[1].max() <= max(_WORTH_MOVING * radius, _SAME)
+        furthest = nearest_atoms(distinct, self.atoms, units)[1].max()
+        serves = len(self.atoms) >= len(chosen) and furthest <= max(_WORTH_MOVING * radius, _SAME)
         atoms = self.atoms if serves else distinct[chosen]
         # No mixture of atoms is worth more than the best of them, so the extremes displace the atoms chosen last.
         extremes = _distinct(extremes)[: self.most // 2]

@@ -15,7 +15,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, Result, as_json
-from momdp_dsl.results.text import number, objective_labels, table
+from momdp_dsl.results.text import number, objective_labels, table, vector
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -74,8 +74,7 @@ def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
         sampled = "" if result.evaluation == "exact" else " Its points are Monte Carlo means."
         yield f"The front was learned, so a better policy may exist.{sampled}"
     elif result.epsilon is not None and not result.exact:
-        bound = ", ".join(map(number, result.epsilon))
-        yield f"The front is bounded: a policy may do better, by at most epsilon ({bound})."
+        yield f"The front is bounded: a policy may beat its points by up to epsilon {vector(result.epsilon)}."
     scores = [level.score for level in question.levels]
     for formula in (*scores, *(constraint.holds for constraint in question.constraints)):
         if formula.shape.may_fall:

@@ -203,4 +203,6 @@ def _weighted(program: Program, given: Any) -> Formula:
         raise MomdpError(f"{option} must not be negative or all 0; a minimised objective counts against by itself")
     terms = zip(program.signs, weights, objectives, strict=True)
     text = " ".join(f"{'+' if sign > 0 else '-'} {number(weight)} * {name}" for sign, weight, name in terms if weight)
-    return Formula(text.removeprefix("+ "), lambda points: points @ weights, Shape(True, False, True))
+    return Formula(
+        text[2:] if text[0] == "+" else f"-{text[2:]}", lambda points: points @ weights, Shape(True, False, True)
+    )

@@ -1,6 +1,7 @@
 """Running a policy for many episodes, and what its returns come to."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from momdp_dsl.compiler.copies import RESTART, Copies
 from momdp_dsl.compiler.program import Program
+from momdp_dsl.decisions.chains import chain_returns
 from momdp_dsl.decisions.sheets import aligned
+from momdp_dsl.errors import MomdpError
 from momdp_dsl.evaluation.sampled import sample_returns
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import counted, printable
+from momdp_dsl.model.build import build_model
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy
 from momdp_dsl.results.records import NOT_IN_JSON, as_json
@@ -21,6 +25,8 @@ Tickets = Sequence[tuple[float, AccruingPolicy | ControllerPolicy]]
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 MAX_TRACED_STEPS = 1_000
+# Enumerating the model pays for itself from this many episodes, and so many per state.
+EPISODES_FOR_A_MODEL, EPISODES_PER_STATE, MAX_MODEL_STATES = 50_000, 20, 200_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -86,14 +92,24 @@ def _estimate(mean: float | None, standard_error: float | None) -> str:
 
 def sampled_returns(program: Program, tickets: Tickets, episodes: int, seed: int) -> Floats:
     """One row per episode, maximised. Raises Unending."""
+    model = None
+    if episodes >= EPISODES_FOR_A_MODEL and isinstance(tickets[0][1], ControllerPolicy):
+        with suppress(MomdpError):  # too large, or it has a fault that this policy may never meet
+            model = build_model(program, max_states=min(episodes // EPISODES_PER_STATE, MAX_MODEL_STATES))
+
+    def sample(policy: AccruingPolicy | ControllerPolicy, count: int, seed: int) -> Floats:
+        if model is not None and isinstance(policy, ControllerPolicy):
+            return chain_returns(model, policy, count, seed)
+        return sample_returns(program, policy, count, seed)
+
     if len(tickets) == 1:
-        return sample_returns(program, tickets[0][1], episodes, seed)
+        return sample(tickets[0][1], episodes, seed)
     random = np.random.default_rng(seed)
     drawn = random.choice(len(tickets), episodes, p=[probability for probability, _ in tickets])
     returns = np.empty((episodes, len(program.objectives)))
     for place, (_, policy) in enumerate(tickets):
         if count := np.count_nonzero(drawn == place):
-            returns[drawn == place] = sample_returns(program, policy, int(count), int(random.integers(2**63)))
+            returns[drawn == place] = sample(policy, int(count), int(random.integers(2**63)))
     return returns
 
 

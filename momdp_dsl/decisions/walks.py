@@ -19,6 +19,7 @@ class Walk(NamedTuple):
     action: Ints  # per pair: the one that runs
     successor_start: Ints  # pairs + 1
     successor: Ints  # per outcome of a pair's action: the next pair
+    outcome: Ints  # and its number in the model
 
 
 def walk(
@@ -35,7 +36,7 @@ def walk(
         return numbers
 
     starts, done = arrive(np.full(len(model.start_target), memory), model.start_target), 0
-    layers = [(np.zeros(0, np.int64),) * 3]
+    layers = [(np.zeros(0, np.int64),) * 4]
     while done < pairs.size[0]:
         memories, states = pairs.rows[done : pairs.size[0]].T
         done += len(states)
@@ -46,9 +47,10 @@ def walk(
         taken = model.choice_start[states]
         taken[owner[wanted]] = choices[wanted]
         first, outcomes = gather_runs(model.outcome_start, taken)
-        layers.append((model.action[taken], np.diff(first), arrive(memories[owners(first)], model.target[outcomes])))
-    action, sizes, successor = map(np.concatenate, zip(*layers, strict=True))
-    return Walk(starts, pairs.rows[:done, 1], action, offsets(sizes), successor)
+        following = arrive(memories[owners(first)], model.target[outcomes])
+        layers.append((model.action[taken], np.diff(first), following, outcomes))
+    action, sizes, successor, outcome = map(np.concatenate, zip(*layers, strict=True))
+    return Walk(starts, pairs.rows[:done, 1], action, offsets(sizes), successor, outcome)
 
 
 def walk_controller(model: Model, policy: ControllerPolicy) -> Walk:

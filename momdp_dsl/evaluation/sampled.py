@@ -57,13 +57,13 @@ def sample_returns(
         if np.isnan(returns[-1, 0]):
             raise Unending
         return returns
-    episodes = episodes or min(MOST_EPISODES, max(TOTAL_STEPS // 10 // _max_length(program), 2_000))
+    episodes = episodes or min(MOST_EPISODES, max(TOTAL_STEPS // 10 // longest_episode(program), 2_000))
     copies = Copies(program, min(episodes, max(BATCH_CELLS // (len(program.actions) + 256), 1)), seed)
     batches = range(0, episodes, len(copies.ended))
     return np.concatenate([_run_batch(copies, policy, first / episodes) for first in batches])[:episodes]
 
 
-def _max_length(program: Program) -> int:
+def longest_episode(program: Program) -> int:
     if program.horizon is not None:
         return program.horizon
     return MAX_LENGTH if program.discount == 1 else math.ceil(math.log(NEGLIGIBLE_DISCOUNT, program.discount))
@@ -73,7 +73,7 @@ def _run_batch(copies: Copies, policy: AccruingPolicy, done: float) -> Floats:
     program, count = copies.program, len(copies.ended)
     copies.move(np.full(count, RESTART))
     returns, waited = np.zeros_like(copies.rewards), 0
-    for taken in range(_max_length(program)):
+    for taken in range(longest_episode(program)):
         progress.report("simulating", done)
         live, moves = np.flatnonzero(~copies.ended), np.full(count, WAIT)
         moves[live] = policy.choose(
@@ -95,7 +95,7 @@ def _run_batch(copies: Copies, policy: AccruingPolicy, done: float) -> Floats:
 def _sample(
     program: Program, controllers: Controllers, root: int, fewest: int, most: int, steps: int, seed: int
 ) -> Floats:
-    runner = Runner(controllers.tables, controllers.known, float(program.discount), _max_length(program))
+    runner = Runner(controllers.tables, controllers.known, float(program.discount), longest_episode(program))
     simulator = new_simulator(program, seed)
     returns = np.zeros((most, len(program.objectives)))
     counts = np.zeros(2, np.int64)

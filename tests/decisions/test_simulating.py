@@ -3,6 +3,7 @@ import pytest
 
 import momdp_dsl as md
 from momdp_dsl.api import subjects
+from momdp_dsl.decisions.simulation import EPISODES_FOR_A_MODEL
 from tests.commands import momdp, momdp_json
 
 DIE = "maximize gain\nminimize loss\naction roll { let n ~ uniform(1, 10); reward (n, n); end }\nutility u = gain ** 2"
@@ -28,6 +29,22 @@ def test_the_statistics_of_a_known_distribution():
     assert [run.quantiles[level].tolist() for level in ("0.05", "0.25", "0.95")] == [[1, 1], [3, 3], [10, 10]]
     assert run.cvar == pytest.approx([(1 + 2 + 3 / 2) / 2.5, (10 + 9 + 8 / 2) / 2.5], abs=0.02)
     assert run.utility == pytest.approx(38.5, abs=4 * run.utilities["u"]["standard_error"])
+
+
+@pytest.mark.parametrize("episodes", [5_000, EPISODES_FOR_A_MODEL], ids=["interpreted", "from the model"])
+@pytest.mark.parametrize("spec", ["resource_gathering", "inventory", "endless_segment", "drifting_treasure"])
+def test_simulating_agrees_with_the_front(spec, episodes):
+    result = md.solve(spec, epsilon="5%")
+    point = len(result.front) // 2
+    run = result.simulate(point, episodes=episodes)
+    assert (np.abs(run.mean - result.front[point]) <= 4 * run.standard_error + 1e-5).all()
+
+
+@pytest.mark.parametrize("episodes", [10, EPISODES_FOR_A_MODEL])
+def test_a_policy_that_stops_ending_under_other_constants_is_refused(episodes):
+    result = md.solve(md.loads("minimize t\nconst p = 0.5\naction go { t += 1; chance p { end } }"))
+    with pytest.raises(md.MomdpError, match="may never end"):
+        result.simulate(episodes=episodes, constants={"p": 0})
 
 
 def test_few_episodes():

@@ -122,8 +122,8 @@ def _diagram_of_policy(result: Result, point: int | None, max_states: int) -> Di
 
 
 def _policies_for_page(result: Result) -> dict[str, Any]:
-    subject = result.spec and subject_of(result.spec)
-    program = subject and subject.program
+    subject = None if result.spec is None else subject_of(result.spec)
+    program = None if subject is None else subject.program
     if isinstance(result, UtilityResult):
         return {"details": details_by_point(program, result.policies, lambda _: result.distribution)}
     if subject is None:

@@ -45,11 +45,12 @@ def diagram_figure(diagram: Diagram) -> Picture:
     label_sizes = np.array([_size(lines, SMALL) + LABEL_PADDING if lines else (0, 0) for lines in labels])
     layout, turn = _most_compact(box_sizes, [arrow[:2] for arrow in diagram.arrows], label_sizes)
     centres = layout.centres @ turn
-    figure, axes = _canvas(*(corner @ turn for corner in _corners(layout)), diagram.notes)
+    low, high = _corners(layout)
+    figure, axes = _canvas(low @ turn, high @ turn, diagram.notes)
 
     for box, lines, centre, size in zip(diagram.boxes, texts, centres, box_sizes, strict=False):
-        shape = "round,pad=0,rounding_size=4"
-        axes.add_artist(FancyBboxPatch(centre - size / 2, *size, shape, lw=0.9, zorder=2, **_BOX_STYLES[box.kind]))
+        style: dict[str, Any] = {"boxstyle": "round,pad=0,rounding_size=4", "linewidth": 0.9, "zorder": 2}
+        axes.add_artist(FancyBboxPatch(centre - size / 2, size[0], size[1], **style, **_BOX_STYLES[box.kind]))
         _write(axes, centre, lines, fontsize=NORMAL)
     for route, curve, lines in zip(layout.routes, _curves(layout), labels, strict=True):
         path = Path(curve @ turn, [Path.MOVETO, *[Path.CURVE4] * (len(curve) - 1)])

@@ -89,6 +89,7 @@ def _draw_pairs(figure: Figure, result: FrontResult, truth: FrontResult | None) 
         axes = figure.add_subplot(grid[up - 1, across])
         _draw_points(axes, result, truth, np.eye(count)[:, [across, up]])
         dress(axes, axis_label(result, across, "\n"), axis_label(result, up, "\n"))
+        axes.locator_params(nbins=5)
         axes.label_outer()
 
 
@@ -102,12 +103,12 @@ def _draw_points(axes: Axes, result: FrontResult, truth: FrontResult | None, pro
             axes.plot(*(points @ projection).T, linestyle="", label=label, rasterized=many, **style)
 
     if truth is not None:
-        ring = float(np.clip(45 / len(truth.front) ** 0.4, 2, 9))
+        ring = float(np.clip(48 / len(truth.front) ** 0.4, 2, 10))
         mark(truth.front, name_of(truth), marker="o", ms=ring, color=GREY, mfc="none", mew=0.8, zorder=2.5)
     mark(result.front, name_of(result), marker="o", ms=size, color=BLUE, mew=0, zorder=3)
     if isinstance(result, LearnedFrontResult):
         believed = np.vstack([result.estimates, result.other_estimates])
-        mark(believed, "learner's estimates", marker="x", ms=size, color=ORANGE, mew=0.7, zorder=2.8)
+        mark(believed, "learner's estimates", marker="x", ms=1.4 * size, color=ORANGE, mew=0.7, zorder=2.8)
         if result.standard_error is not None and len(result.front):
             (across, up), (wide, tall) = (result.front @ projection).T, (2 * result.standard_error @ projection).T
             axes.errorbar(across, up, tall, wide, "none", ecolor=BLUE, elinewidth=0.8, label="2 standard errors")
@@ -130,7 +131,7 @@ def _draw_bound(axes: Axes, result: FrontResult) -> None:
     outer = outer + result.epsilon
     (left, _), (_, bottom) = inner[0], inner[-1]
     band = np.vstack([inner, [outer[-1, 0], bottom], outer[::-1], [left, outer[0, 1]]]) * signs
-    axes.fill(*band.T, color=SKY, linewidth=0, label="bound: no policy lies beyond", zorder=1)
+    axes.fill(*band.T, color=SKY, linewidth=0, label="within the bound", zorder=1)
 
 
 def _stairs(points: Floats, corner: np.ufunc) -> Floats:

@@ -37,12 +37,13 @@ function showPolicy(point) {
   byId("detail").hidden = false;
   showSpread(spread);
   fillTable("policy", table?.header ?? [], table?.rows ?? []);
-  const remarks = table ? [] : [noTable[0].toUpperCase() + noTable.slice(1)];
-  if (table?.header[0] === "rule") remarks.push("It remembers its way: take a rule's action, then go to the next state's rule.");
-  if (table?.total_rows > table?.rows.length) {
-    remarks.push(`The first ${table.rows.length} of ${counted(table.total_rows)} rows; \`momdp pick --out\` writes them all.`);
-  }
-  byId("policy-note").textContent = remarks.join(" ");
+  byId("policy-note").textContent = table ? remarkOn(table) : noTable[0].toUpperCase() + noTable.slice(1);
+}
+
+function remarkOn({ header, rows, total_rows: total }) {
+  const cut = total > rows.length ? `, of which ${rows.length} are shown; \`momdp pick --out\` writes all` : "";
+  const memory = " The policy remembers its way: take a rule's action, then go to the next state's rule.";
+  return `${counted(total)} ${total === 1 ? "row" : "rows"}${cut}.${header.at(-1) === "then" ? memory : ""}`;
 }
 
 function showSpread(spread) {
@@ -128,8 +129,9 @@ class FrontView {
   draw() {
     const objectives = this.selectors.map((select) => select.selectedIndex);
     const { drawn, inView } = this.scatter.draw(this.matching, this.chosen, objectives);
-    const thinning = drawn < inView ? ` ${counted(drawn)} marks stand for ${counted(inView)} points; zoom in for each.` : "";
-    byId("drawn").textContent = `Click a point. Drag to zoom, and double-click to zoom out.${thinning}`;
+    const thinning = ` ${counted(drawn)} marks stand for ${counted(inView)} points; zoom in for each.`;
+    const hint = "Click a point. Drag to zoom, and double-click to zoom out.";
+    byId("drawn").textContent = drawn < inView ? hint + thinning : hint;
     this.listPoints();
   }
 
@@ -138,7 +140,8 @@ class FrontView {
     const first = Math.max(0, Math.min(matching.indexOf(chosen) - LISTED_POINTS / 2, matching.length - LISTED_POINTS));
     const listed = matching.slice(first, first + LISTED_POINTS);
     const part = listed.length < matching.length ? ` The ${listed.length} around the chosen one are listed.` : "";
-    byId("matching").textContent = `${counted(matching.length)} of ${counted(this.everyPoint.length)} points match.${part}`;
+    const share = `${counted(matching.length)} of ${counted(this.everyPoint.length)}`;
+    byId("matching").textContent = `${share} points match.${part}`;
     const cells = (point) => [point, ...this.front.points.map((values) => shown(values[point]))];
     const rows = fillTable("points", ["point", ...data.objectives], listed.map(cells));
     listed.forEach((point, at) => (rows[at].onclick = () => this.choose(point)));
@@ -146,7 +149,8 @@ class FrontView {
     if (!row) return;
     row.className = "chosen";
     const below = row.offsetTop - box.scrollTop;
-    if (below < row.offsetHeight || below > box.clientHeight - row.offsetHeight) box.scrollTop += below - box.clientHeight / 2;
+    const isHidden = below < row.offsetHeight || below > box.clientHeight - row.offsetHeight;
+    if (isHidden) box.scrollTop += below - box.clientHeight / 2;
   }
 }
 

@@ -26,7 +26,7 @@ class Chain {
     return this.successor.slice(this.successorStart[pair], this.successorStart[pair + 1]);
   }
 
-  // The same table as `momdp pick --out` writes: by state if the state alone decides, and by rule otherwise.
+  // As `momdp pick --out` writes it: by state if the state alone decides, and by rule otherwise.
   table(point, mostRows) {
     const rules = new Map(), choiceOfState = new Map();
     const meet = (pair) => pair !== END && !rules.has(pair) && rules.set(pair, rules.size + 1);

@@ -86,7 +86,8 @@ def details_by_point(
     program: Program | None, policies: Policies, returns_of: Callable[[Policy], Distribution | None]
 ) -> dict[int, dict[str, Any]]:
     """As many points as the time allows, in an order that keeps them spread over the front."""
-    details, deadline, no_table = {}, clock() + SECONDS_FOR_DETAILS, ""
+    details: dict[int, dict[str, Any]] = {}
+    deadline, no_table = clock() + SECONDS_FOR_DETAILS, ""
     if program is None:
         no_table = "the policy has no table, as it was learned on an environment with no spec to name its states"
     for point in sorted(range(len(policies)), key=lambda point: f"{point:032b}"[::-1]):
@@ -110,7 +111,7 @@ def _spread(distribution: Distribution | None) -> dict[str, Any] | None:
     return {"episodes": distribution.episodes, "marginals": marginals}
 
 
-def _marginal(values: Floats, probabilities: Floats) -> dict[str, Floats]:
+def _marginal(values: Floats, probabilities: Floats) -> dict[str, np.ndarray]:
     """Ascending. Past MOST_VALUES, each narrow bin is pooled at its mean."""
     distinct, group = np.unique(values, return_inverse=True)
     if len(distinct) > MOST_VALUES:

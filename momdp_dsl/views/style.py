@@ -4,6 +4,7 @@ Figures are built without pyplot, so they touch no global state and need no disp
 """
 
 import io
+import math
 import textwrap
 import warnings
 from base64 import b64encode
@@ -40,9 +41,15 @@ def literal(text: str) -> str:
 
 def new_figure(width: float, height: float, *title: str) -> Figure:
     figure = Picture((width, height), layout="constrained")
-    lines = [textwrap.fill(line.replace("`", ""), int(width * TITLE_CHARACTERS_PER_INCH)) for line in title if line]
+    lines = [_balanced(line.replace("`", '"'), width * TITLE_CHARACTERS_PER_INCH) for line in title if line]
     figure.suptitle(literal("\n".join(lines)), fontsize=NORMAL)
     return figure
+
+
+def _balanced(text: str, width: float) -> str:
+    """Wrapped into lines of about equal length, leaving room for a word."""
+    count = math.ceil(len(text) / width)
+    return textwrap.fill(text, int(min(width, len(text) / count + 8)))
 
 
 def axis_label(result: Result, objective: int, gap: str = " ") -> str:
@@ -61,15 +68,18 @@ def dress(axes: Axes, across: str = "", up: str = "") -> None:
 
 def add_legend(figure: Figure) -> None:
     """One legend below all panels, where it can hide no point."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if len(entries) > 1:
         columns = 3 if len(entries) != 4 else 2
-        figure.legend(
-            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=SMALL
+        handles, labels = list(entries.values()), list(entries)
+        legend = figure.legend(
+            handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=SMALL
         )
+        for line in legend.get_lines():  # a long front's marks are too small to recognise alone
+            line.set_markersize(max(line.get_markersize(), 4))
 
 
 def encoded(figure: Figure, kind: str, dpi: float = DPI) -> bytes:

@@ -11,7 +11,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.results.records import LearnedUtilityResult, UtilityResult
 from momdp_dsl.results.text import headline
 from momdp_dsl.views.comparison import Comparison
-from momdp_dsl.views.style import BLUE, GREY, INK, ORANGE, add_legend, axis_label, dress, literal, new_figure
+from momdp_dsl.views.style import BLUE, GREY, INK, ORANGE, add_legend, axis_label, dress, new_figure
 
 PANELS_PER_ROW = 3
 BINS = 30
@@ -26,7 +26,7 @@ def utility_figure(result: UtilityResult, comparison: Comparison) -> Figure:
     curves = int(isinstance(result, LearnedUtilityResult))
     rows = curves + math.ceil(count / columns)
     figure = new_figure(max(6.4, 2.8 * columns), 0.7 + 2.2 * rows, headline(result), comparison.caveat)
-    grid = figure.add_gridspec(rows, columns)
+    grid = figure.add_gridspec(rows, columns, hspace=0.08)
     if isinstance(result, LearnedUtilityResult):
         _draw_curve(figure.add_subplot(grid[0, :]), result, truth)
     for objective in range(count):
@@ -46,7 +46,7 @@ def _draw_curve(axes: Axes, result: LearnedUtilityResult, truth: UtilityResult |
     if truth is not None and truth.utility is not None:
         axes.axhline(truth.utility, color=GREY, linewidth=1, linestyle=(0, (4, 3)), label="exact optimum", zorder=1.8)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    dress(axes, "steps", literal("expected utility\n(higher is better)"))
+    dress(axes, "steps", "expected utility\n(higher is better)")
 
 
 def _draw_returns(axes: Axes, result: UtilityResult, truth: UtilityResult | None, objective: int) -> None:

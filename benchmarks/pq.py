@@ -1,6 +1,6 @@
 """PQ-learning: its accuracy over ten seeds, and its speed beside MORL-Baselines' PQL.
 
-Run `python benchmarks/pq.py [accuracy] [speed] [environment]`. The last two need the `bench` extra.
+Run `python benchmarks/pq.py [accuracy] [speed]`. The second needs the `bench` extra.
 """
 
 import os
@@ -99,7 +99,7 @@ def accuracy() -> None:
         print("|", " | ".join(map(str, cells)), "|")
 
 
-def _pql(seed: int, truth: np.ndarray) -> tuple[int, float]:
+def pql_until_complete(seed: int, truth: np.ndarray) -> tuple[int, float]:
     """The steps and seconds until PQL's front is complete. Looking at the front is not timed."""
     os.environ["WANDB_MODE"] = "disabled"
     import mo_gymnasium
@@ -118,33 +118,20 @@ def _pql(seed: int, truth: np.ndarray) -> tuple[int, float]:
     raise RuntimeError(f"PQL did not find the whole front with seed {seed}")
 
 
-def _ours(seed: int, truth: np.ndarray, steps: int | None, outside: bool = False) -> tuple[int, float]:
-    import mo_gymnasium
-
-    from momdp_dsl.envs.outside import world_of_env
-    from momdp_dsl.learners.pq import PqOptions, learn
-
-    if outside:
-        env = mo_gymnasium.make("deep-sea-treasure-concave-v0")
-        began = time.perf_counter()
-        result: Any = learn(world_of_env(env, 1.0, seed), PqOptions(steps=steps, seed=seed))
-        seconds, front = time.perf_counter() - began, result.estimates
-    else:
-        result = md.solve("deep_sea_treasure", "pq", steps=steps, seed=seed)
-        seconds, front = result.seconds, result.front * signs_of(result)
-    if sorted(front.tolist()) != sorted(truth.tolist()):
+def _ours(seed: int, truth: np.ndarray, steps: int | None) -> tuple[int, float]:
+    result = md.solve("deep_sea_treasure", "pq", steps=steps, seed=seed)
+    if sorted((result.front * signs_of(result)).tolist()) != sorted(truth.tolist()):
         raise RuntimeError(f"pq did not find the whole front with seed {seed}")
-    return result.steps, seconds
+    return result.steps, result.seconds
 
 
 def speed() -> None:
     exact = md.solve("deep_sea_treasure")
     truth = exact.front * signs_of(exact)
     learners: dict[str, Callable[[int], tuple[int, float]]] = {
-        "PQL, stopped as soon as it is complete": lambda seed: _pql(seed, truth),
+        "PQL, stopped as soon as it is complete": lambda seed: pql_until_complete(seed, truth),
         "pq --steps 2000": lambda seed: _ours(seed, truth, 2_000),
         "pq, default budget": lambda seed: _ours(seed, truth, None),
-        "pq --steps 4000, on MO-Gymnasium's environment": lambda seed: _ours(seed, truth, 4_000, outside=True),
     }
     print("| All of Deep Sea Treasure | Median steps | Median seconds | Times faster than PQL |\n|---|---|---|---|")
     baseline = None
@@ -155,25 +142,8 @@ def speed() -> None:
         print(f"| {name} | {steps:,.0f} | {seconds:.4f} | {baseline / seconds:.0f} |")
 
 
-def environment() -> None:
-    import mo_gymnasium
-
-    def steps_per_second(env: Any) -> float:
-        env.reset(seed=0)
-        began = time.perf_counter()
-        for action in actions:
-            if env.step(action)[2]:
-                env.reset()
-        return len(actions) / (time.perf_counter() - began)
-
-    actions = np.random.default_rng(0).integers(4, size=200_000).tolist()
-    pair = md.make_env("deep_sea_treasure"), mo_gymnasium.make("deep-sea-treasure-concave-v0").unwrapped
-    ours, theirs = np.median([[steps_per_second(env) for env in pair] for _ in range(5)], axis=0)
-    print(f"Deep Sea Treasure, steps per second: ours {ours:,.0f}; MO-Gymnasium's {theirs:,.0f} ({ours / theirs:.2f}x)")
-
-
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "speed": speed, "environment": environment}
+    parts = {"accuracy": accuracy, "speed": speed}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

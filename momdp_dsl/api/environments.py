@@ -5,9 +5,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from gymnasium.vector import AutoresetMode
+
 from momdp_dsl.api.subjects import SpecLike, as_spec
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.envs.gym_env import SpecEnv
+from momdp_dsl.envs.vector_env import SpecVectorEnv
+from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
 
@@ -17,6 +21,36 @@ def make_env(spec: SpecLike, *, constants: Mapping[str, Any] | None = None, rend
     spec = as_spec(spec, constants)
     program = compile_spec(spec)
     return SpecEnv(program, partial(_maximised_front, spec, program.signs), render_mode)
+
+
+def make_vector_env(
+    spec: SpecLike,
+    num_envs: int,
+    *,
+    constants: Mapping[str, Any] | None = None,
+    render_mode: str | None = None,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    max_episode_steps: int | None = None,
+) -> SpecVectorEnv:
+    """Copies of `make_env`'s environment that step in one kernel call. `max_episode_steps` truncates episodes."""
+    single = make_env(spec, constants=constants, render_mode=render_mode)
+    return SpecVectorEnv(single, num_envs, autoreset_mode, max_episode_steps)
+
+
+def env_from_path(path: SpecLike | None = None, **settings: Any) -> SpecEnv:
+    """What `gymnasium.make` calls for `momdp/Spec-v0`."""
+    return make_env(_required(path), **settings)
+
+
+def vector_env_from_path(path: SpecLike | None = None, **settings: Any) -> SpecVectorEnv:
+    """What `gymnasium.make_vec` calls for `momdp/Spec-v0`."""
+    return make_vector_env(_required(path), **settings)
+
+
+def _required(path: SpecLike | None) -> SpecLike:
+    if path is None:
+        raise MomdpError("momdp/Spec-v0 needs `path`: a .momdp file, or a bundled spec's name")
+    return path
 
 
 def _maximised_front(spec: Spec, signs: Floats, gamma: float) -> Floats:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl import progress
-from momdp_dsl.api.evaluate import controller_returns
+from momdp_dsl.api.arenas import Arena, as_arena
 from momdp_dsl.api.subjects import Subject, common_fields
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.envs.world import World, world_of_program
+from momdp_dsl.envs.world import World
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.fronts.indicators import hypervolume
 from momdp_dsl.kernels.arrays import Floats, Ints
@@ -36,23 +36,22 @@ def solve_front(solver: Callable[[Model, Any], SolvedFront], algo: str, subject:
 
 
 def learn_front(
-    learner: Callable[[World, Any], LearnedFront], algo: str, subject: Subject, options: Any
+    learner: Callable[[World, Any], LearnedFront], algo: str, subject: Subject | Arena, options: Any
 ) -> LearnedFrontResult:
-    model = subject.model_if_small  # first, so that a fault in the spec does not cost a long run
-    began = clock()
-    learned = learner(world_of_program(subject.program, options.seed), options)
+    arena, began = as_arena(subject), clock()
+    learned = learner(arena.world(options.seed, real=False), options)
     seconds = clock() - began
 
     progress.report("scoring the policies")
-    values, errors = controller_returns(subject, learned.controllers, learned.controllers.roots)
+    values, errors = arena.controller_returns(learned.controllers)
     ending = np.flatnonzero(~np.isnan(values[:, 0]))
     kept = ending[nondominated(values[ending])]
-    kept = kept[_ascending(subject.program, values[kept])]
-    estimates = learned.estimates * subject.program.signs + 0.0
+    kept = kept[_ascending(arena.program, values[kept])]
+    estimates = learned.estimates * arena.program.signs + 0.0
     return LearnedFrontResult(
-        **common_fields(algo, subject, model, options, seconds, learned.stopped),
-        **_front_fields(subject.program, values[kept]),
-        policies=Policies(partial(ControllerPolicy, learned.controllers), kept),
+        **arena.fields(algo, options, seconds, learned.stopped),
+        **_front_fields(arena.program, values[kept]),
+        policies=arena.for_users(Policies(partial(ControllerPolicy, learned.controllers), kept)),
         exact=False,
         epsilon=None,
         steps=learned.steps,

@@ -1,18 +1,65 @@
-"""Solve or learn a spec."""
+"""Solve or learn a spec, or learn on someone else's environment."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
-from momdp_dsl.api.algorithms import algorithm_named, options_for
+import gymnasium
+from gymnasium.vector import VectorEnv
+
+from momdp_dsl.api.algorithms import ALGORITHMS, algorithm_named, options_for
+from momdp_dsl.api.fronts import learn_front
+from momdp_dsl.api.outside_arena import OutsideArena
+from momdp_dsl.api.registry import registered_env
 from momdp_dsl.api.subjects import SpecLike, Subject, as_spec
+from momdp_dsl.api.utilities import learn_utility
+from momdp_dsl.errors import MomdpError
+from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.options import UtilityOptions
+
+LEARNERS = [name for name, algorithm in ALGORITHMS.items() if algorithm.harness in (learn_front, learn_utility)]
 
 
-def solve(spec: SpecLike, algo: str = "exact", *, constants: Mapping[str, Any] | None = None, **options: Any) -> Any:
-    """Run an algorithm on a spec, a path or a bundled spec's name.
+def solve(
+    spec: SpecLike | gymnasium.Env | None = None,
+    algo: str = "exact",
+    *,
+    env: gymnasium.Env | str | None = None,
+    constants: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Any:
+    """Run an algorithm on a spec, a path or a bundled spec's name; or a learner on an environment, or its ID as `env`.
 
     The options are those of `momdp solve`, with `_` for `-`. `constants` (or `set`) overrides constants, `discount`
-    and `horizon`. The algorithm decides which kind of `Result` comes back.
+    and `horizon`; with an ID, it holds `discount` and the environment's keywords. The algorithm decides which kind of
+    `Result` comes back.
     """
+    if spec is not None and env is not None:
+        raise MomdpError("give a spec or --env, not both")
     constants = {**(options.pop("set", None) or {}), **(constants or {})}
     algorithm, record = algorithm_named(algo), options_for(algo, options)
-    return algorithm.harness(algorithm.function, algo, Subject(as_spec(spec, constants)), record)
+    if spec is not None and not isinstance(spec, gymnasium.Env | VectorEnv):
+        return algorithm.harness(algorithm.function, algo, Subject(as_spec(spec, constants)), record)
+    outside = env if spec is None else spec
+    if outside is None:
+        raise MomdpError("there is nothing to solve; give a spec, or --env with an environment's ID")
+    if algo not in LEARNERS:
+        raise MomdpError(
+            f"{algo} needs a model, and an environment gives only steps\nfix: choose --algo {' or '.join(LEARNERS)}"
+        )
+    with _arena_of(outside, constants) as arena:
+        if isinstance(record, UtilityOptions) and record.utility is None:
+            example = f"min({', '.join(arena.program.objectives)})"
+            raise MomdpError(f'{algo} needs a utility of the return\nfix: pass one, such as --utility "{example}"')
+        return algorithm.harness(algorithm.function, algo, arena, record)
+
+
+@contextmanager
+def _arena_of(env: Any, constants: Mapping[str, Any]) -> Iterator[OutsideArena]:
+    """Closes the environment only if it made it."""
+    keywords = dict(constants)
+    discount = keywords.pop("discount", 1.0)
+    if keywords and not isinstance(env, str):
+        raise MomdpError(printable(f"cannot set `{next(iter(keywords))}` on an environment object, only `discount`"))
+    with closing(registered_env(env, keywords)) if isinstance(env, str) else nullcontext(env) as made:
+        yield OutsideArena(made, discount)

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from momdp_dsl import progress
-from momdp_dsl.api.evaluate import returns_of
+from momdp_dsl.api.arenas import Arena, as_arena
 from momdp_dsl.api.subjects import Subject, common_fields
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import Utility, compile_utility
-from momdp_dsl.envs.world import World, world_of_program
+from momdp_dsl.envs.world import World
 from momdp_dsl.evaluation.distributions import Unending
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.model import Model
@@ -29,29 +29,30 @@ def solve_utility(
     solved = solver(subject.model, utility, options)
     return UtilityResult(
         **common_fields(algo, subject, subject.model, options, clock() - began, None),
-        **_utility_fields(subject.program, utility, solved.policy, solved.distribution),
+        **_utility_fields(subject.program, utility, solved.distribution),
+        policies=_only(solved.policy),
         utility=solved.optimum,
         exact=True,
     )
 
 
 def learn_utility(
-    learner: Callable[[World, Utility, Any], LearnedPolicy], algo: str, subject: Subject, options: Any
+    learner: Callable[[World, Utility, Any], LearnedPolicy], algo: str, subject: Subject | Arena, options: Any
 ) -> LearnedUtilityResult:
     program, utility = subject.program, compile_utility(subject.program, options.utility)
-    model = subject.model_if_small  # first, so that a fault in the spec does not cost a long run
-    began = clock()
-    learned = learner(world_of_program(program, options.seed), utility, options)
+    arena, began = as_arena(subject), clock()
+    learned = learner(arena.world(options.seed, real=True), utility, options)
     seconds = clock() - began
 
     progress.report("scoring the policy")
     distribution = worth = error = None
     with suppress(Unending):
-        distribution = returns_of(subject, learned.policy)
+        distribution = arena.returns_of(learned.policy)
         worth, error = distribution.mean_of(utility(distribution.returns))
     return LearnedUtilityResult(
-        **common_fields(algo, subject, model, options, seconds, learned.stopped),
-        **_utility_fields(program, utility, learned.policy, distribution),
+        **arena.fields(algo, options, seconds, learned.stopped),
+        **_utility_fields(program, utility, distribution),
+        policies=arena.for_users(_only(learned.policy)),
         utility=None if worth is None else float(worth),
         standard_error=None if error is None else float(error),
         exact=False,
@@ -69,15 +70,20 @@ def learn_utility(
     )
 
 
-def _utility_fields(program: Program, utility: Utility, policy: Policy, returns: Distribution | None) -> dict[str, Any]:
+def _utility_fields(program: Program, utility: Utility, returns: Distribution | None) -> dict[str, Any]:
     distribution = returns and returns.in_signs(program.signs)
     return {
         "utility_name": str(utility.name),
-        "policies": Policies(partial(_only, policy), [0]),
         "distribution": distribution,
         "mean": distribution and distribution.mean_of(distribution.returns)[0],
     }
 
 
-def _only(policy: Policy, _: int) -> Policy:
-    return copy(policy)
+def _only(policy: Policy) -> Policies:
+    return Policies(partial(_copy_of, policy), [0])
+
+
+def _copy_of(policy: Policy, _: int) -> Policy:
+    fresh = copy(policy)
+    fresh.reset()  # scoring may have played it
+    return fresh

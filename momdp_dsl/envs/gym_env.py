@@ -52,9 +52,11 @@ class SpecEnv(gymnasium.Env):
         )
         self._simulator = new_simulator(program, None)
         self._playable = 0  # the number of actions, once `reset` has been called
+        self._seeded_from: object = False  # the `np_random` that began the simulator's own stream
         self._bind()
 
     def _bind(self) -> None:
+        self._observation, self._reward = self._simulator.observation, self._simulator.reward
         self._mask = self._simulator.mask.view(np.int8)  # the type that `action_space.sample` takes
         self._move = _compiled_move(numba.typeof(self._simulator))
 
@@ -83,9 +85,11 @@ class SpecEnv(gymnasium.Env):
         return list(np.asarray(self._front(self.program.discount if gamma is None else gamma), np.float64))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Ints, Info]:
-        super().reset(seed=seed)
         simulator = self._simulator
-        simulator.random[0] = self.np_random.bit_generator.random_raw()
+        if seed is not None or self._np_random is not self._seeded_from:
+            super().reset(seed=seed)
+            self._seeded_from = self.np_random
+            simulator.random[0] = first_draw(self.np_random)
         if self._move(simulator, RESET) == FAILED:
             raise self._failure()
         self._playable = len(self._mask)
@@ -100,17 +104,15 @@ class SpecEnv(gymnasium.Env):
             number = _only_entry(action)
         if not 0 <= number < self._playable:
             raise self._refusal(action)
-        simulator = self._simulator
-        status = self._move(simulator, number)
-        replaced = status >= _NOT_OFFERED
-        if replaced:
-            status -= _NOT_OFFERED
-        if status == FAILED:
-            raise self._failure()
-        if self.render_mode == "human":
+        status, replaced = self._move(self._simulator, number), False
+        if status > ENDED:
+            if status % _NOT_OFFERED == FAILED:
+                raise self._failure()
+            status, replaced = status - _NOT_OFFERED, True
+        if self.render_mode is not None and self.render_mode == "human":
             self.render()
         info = {"action_mask": self._mask.copy(), "action_replaced": replaced}
-        return simulator.observation.copy(), simulator.reward.copy(), status == ENDED, False, info
+        return self._observation.copy(), self._reward.copy(), status == ENDED, False, info
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -118,7 +120,7 @@ class SpecEnv(gymnasium.Env):
             return None
         if not self._playable:
             raise gymnasium.error.ResetNeeded("call reset() before render()")
-        text = self.program.describe(self._simulator.observation) + (" (ended)" if self._simulator.over[0] else "")
+        text = text_of(self.program, self._simulator.observation, self._simulator.over[0])
         if self.render_mode == "ansi":
             return text
         print(text)
@@ -131,12 +133,25 @@ class SpecEnv(gymnasium.Env):
     def _refusal(self, action: Any) -> Exception:
         if not self._playable:
             return gymnasium.error.ResetNeeded("call reset() before step()")
-        names = ", ".join(self.program.actions[:8]) + (", ..." if self._playable > 8 else "")
-        return InvalidAction(f"the action is {action!r}; give a whole number from 0 to {self._playable - 1} ({names})")
+        return InvalidAction(f"the action is {action!r}; give {valid_actions(self.program)}")
 
 
 class InvalidAction(MomdpError, ValueError, gymnasium.error.InvalidAction):
     """An action outside the action space."""
+
+
+def valid_actions(program: Program) -> str:
+    names = ", ".join(program.actions[:8]) + (", ..." if len(program.actions) > 8 else "")
+    return f"a whole number from 0 to {len(program.actions) - 1} ({names})"
+
+
+def first_draw(generator: np.random.Generator) -> int:
+    """The state that a simulator's random numbers begin from."""
+    return int(generator.bit_generator.random_raw())
+
+
+def text_of(program: Program, observation: Ints, ended: bool) -> str:
+    return program.describe(observation) + (" (ended)" if ended else "")
 
 
 def _only_entry(action: Any) -> int:

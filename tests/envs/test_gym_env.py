@@ -121,3 +121,23 @@ def test_it_renders_as_text(capsys):
     assert capsys.readouterr().out == "home\n"
     with pytest.raises(MomdpError, match="ansi"):
         md.make_env("space_traders", render_mode="rgb_array")
+
+
+def test_a_generator_that_the_user_sets_fixes_the_episodes():
+    def run(seed):
+        env = md.make_env("inventory")
+        env.reset()
+        env.np_random = np.random.default_rng(seed)
+        env.reset()
+        return trace(env)
+
+    assert run(1) == run(1) != run(2)
+
+
+def test_gymnasium_makes_it_from_a_path():
+    env = gymnasium.make("momdp_dsl:momdp/Spec-v0", path="terrain", constants={"size": 3}, max_episode_steps=1)
+    env.reset(seed=0)
+    assert env.observation_space.nvec.tolist() == [3, 3]
+    assert env.step(1)[2:4] == (False, True)
+    with pytest.raises(MomdpError, match="needs `path`"):
+        gymnasium.make("momdp/Spec-v0")

@@ -14,6 +14,7 @@ from momdp_dsl.language.printing import show_data
 
 TEXT_MARK = "'"  # a spreadsheet's own sign for "this is text, exactly as written"
 POINT, COMMA = ".", ","
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 # What a spreadsheet would run as a formula or rewrite as a number or a date, and what reading would trim.
 _AT_RISK = re.compile(r"[=+\-@'\s]|\Z|(?!(0|[1-9][0-9]{0,10})\Z)[\d.]")
@@ -38,7 +39,8 @@ def name_cells(names: Sequence[str]) -> list[str]:
         if _PADDED_END.search(name):
             cells.append(TEXT_MARK + name + TEXT_MARK)
         else:
-            cells.append(TEXT_MARK + name if _AT_RISK.match(name) or counts[look] > 1 else name)
+            needs_mark = _AT_RISK.match(name) or CONTROL.search(name) or counts[look] > 1
+            cells.append(TEXT_MARK + name if needs_mark else name)
     return cells
 
 

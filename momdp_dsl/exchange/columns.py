@@ -41,6 +41,13 @@ def role_of(heading: str) -> str | None:
     return _ROLES.get(re.sub(r"[^\w']|_", "", plain.replace("\N{PRIME}", "'")))
 
 
+def roles_of(headings: list[str]) -> list[str | None]:
+    """A single letter gives way to a fuller heading: beside `action`, the column `a` is an objective."""
+    roles = [(role_of(heading), len(heading) == 1) for heading in headings]
+    spelled_out = {role for role, is_letter in roles if not is_letter}
+    return [None if is_letter and role in spelled_out else role for role, is_letter in roles]
+
+
 def reward_heading(heading: str) -> RewardHeading:
     for pattern in _SENSES:
         if match := pattern.fullmatch(heading):

@@ -13,7 +13,7 @@ import numpy as np
 from momdp_dsl import limits
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.exchange import cells
-from momdp_dsl.exchange.columns import NOTE, REQUIRED, role_of
+from momdp_dsl.exchange.columns import NOTE, REQUIRED, roles_of
 from momdp_dsl.exchange.specs import refusal
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import show
@@ -56,7 +56,7 @@ class Sheet:
             if any(record) and record != self.headings:
                 self._add(number, record)
         self.roles: dict[str, int] = {}
-        for column, role in enumerate(map(role_of, self.headings)):
+        for column, role in enumerate(roles_of(self.headings)):
             if role and self.roles.setdefault(role, column) != column and role != NOTE:
                 cause = f"`{self.headings[self.roles[role]]}` and `{self.headings[column]}` both head the {role} column"
                 fix = f"remove one; if it is an objective, head it `maximize {self.headings[column]}`"
@@ -76,10 +76,11 @@ class Sheet:
 
     def _find_header(self, text: str) -> tuple[str, int]:
         """The separator and the row with which the most required headings show."""
-        found, best, top = [], (SEPARATORS[0], 0), "".join(islice(io.StringIO(text, newline=""), MOST_TITLE_ROWS))
+        found: list[str] = []
+        best, top = (SEPARATORS[0], 0), "".join(islice(io.StringIO(text, newline=""), MOST_TITLE_ROWS))
         for separator in SEPARATORS:
             for number, record in self._records(top, separator, strict=False):
-                roles = set(map(role_of, record))
+                roles = roles_of(record)
                 if len(present := [role for role in REQUIRED if role in roles]) > len(found):
                     found, best = present, (separator, number)
         if len(found) == len(REQUIRED):

@@ -55,7 +55,7 @@ def summing_to_one(chances: Floats, starts: Ints, subject: Callable[[int], str])
 def absorbing_states(listing: Listing) -> Bools:
     """Those that never leave and earn nothing, which is how a problem without terminal states spells an ending."""
     is_active = (listing.next_state != listing.state) | listing.reward.any(axis=1)
-    has_activity = np.bincount(listing.state[is_active & (listing.probability > 0)], minlength=len(listing.states)) > 0
+    has_activity = np.bincount(listing.state[is_active & (listing.probability != 0)], minlength=len(listing.states)) > 0
     return ~has_activity & ~listing.terminal
 
 

@@ -19,6 +19,7 @@ from momdp_dsl.exchange.columns import (
     TERMINAL,
     reward_heading,
     role_of,
+    roles_of,
 )
 from momdp_dsl.exchange.sheet import Numbers, Sheet
 from momdp_dsl.exchange.specs import (
@@ -55,9 +56,9 @@ class TableReader:
 
     def listing(self, overrides: Mapping[str, Any]) -> Listing:
         objectives, senses = self._objectives()
+        rows = self._outcome_rows()
         chance = self._chances(PROBABILITY)
         reward = np.column_stack([self.numbers.of_column(column) for column in self.reward_columns])
-        rows = self._outcome_rows(~np.isnan(chance) | ~np.isnan(reward).all(axis=1))
         self._order_actions()
         self._mark_endings(rows)
         first_state = int(self.state[rows[0]]) if len(rows) else 0
@@ -83,8 +84,8 @@ class TableReader:
 
     def _reward_columns(self) -> list[int]:
         sheet, columns = self.sheet, []
-        for column, heading in enumerate(sheet.headings):
-            if role_of(heading):
+        for column, (heading, role) in enumerate(zip(sheet.headings, roles_of(sheet.headings), strict=True)):
+            if role:
                 continue
             if heading and (reward_heading(heading).is_certain or sheet.holds_numbers(column)):
                 columns.append(column)
@@ -126,6 +127,8 @@ class TableReader:
                     continue
                 name = cells.name_in(cell)
                 if name not in places and not cell.startswith(cells.TEXT_MARK):
+                    if cells.CONTROL.search(name):
+                        raise self.sheet.error(row, role, f"`{name}` holds a control character", "remove it")
                     other, other_row = looks.setdefault(cells.look_of(name), (name, row))
                     if other != name:
                         cause = f"`{name}` looks like `{other}` in row {self.sheet.row_numbers[other_row]}"
@@ -163,12 +166,17 @@ class TableReader:
 
     # Rows
 
-    def _outcome_rows(self, has_numbers: Bools) -> Ints:
+    def _outcome_rows(self) -> Ints:
+        numeric = [self.sheet.cells_of(PROBABILITY), *(self.sheet.columns[column] for column in self.reward_columns)]
+        has_numbers = np.array([any(row) for row in zip(*numeric, strict=True)])
         has_state, has_action = self.state != EMPTY, self.action != EMPTY
         is_outcome = has_numbers | (self.next_state != EMPTY) | (has_state & has_action)
         for role, places in ((STATE, self.state), (ACTION, self.action), (NEXT_STATE, self.next_state)):
-            fix = f"give every outcome its {role.replace('_', ' ')}, or remove the row if it is none"
+            fix = f"give every outcome its {role.replace('_', ' ')}; remove rows of totals or units"
             self._forbid(is_outcome & (places == EMPTY), role, "is empty", fix)
+        is_known = np.isin(self.state, [self.state[is_outcome], self.next_state[is_outcome]])
+        fix = "remove the row or, if this is a terminal state, write `yes` in a column `terminal`"
+        self._forbid(has_state & ~is_known & ~self._flags(TERMINAL), STATE, "is in no outcome", fix)
         if not self.actions or not self.states:
             raise refusal(f"{self.sheet.name} has no outcome", "add a row with a state, an action and a next state")
         return np.flatnonzero(is_outcome)
@@ -252,10 +260,15 @@ class TableReader:
 
     def _with_inferred_endings(self, listing: Listing) -> Listing:
         absorbing = absorbing_states(listing)
-        for chosen, reason in ((listing.terminal, "with no actions"), (absorbing, "that only stay and earn nothing")):
+        is_reached = np.isin(np.arange(len(self.states)), listing.next_state) | (listing.start > 0)
+        for chosen, finding in (
+            (listing.terminal, "states with no actions are terminal"),
+            (absorbing, "states that only stay and earn nothing are terminal"),
+            (~is_reached, "nothing leads to these states"),
+        ):
             if chosen.any():
                 names = [f"`{self.states[state]}`" for state in np.flatnonzero(chosen)]
-                self.notes.append(f"states {reason} are terminal: {_listed(names)}")
+                self.notes.append(f"{finding}: {_listed(names)}")
         return listing.with_outcomes(~absorbing[listing.state])
 
     # Settings

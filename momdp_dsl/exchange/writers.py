@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -71,7 +71,8 @@ def _csv_columns(listing: Listing) -> dict[str, np.ndarray]:
 def write_npz(model: Model, file: BinaryIO) -> None:
     listing = listing_of(model)
     # None could only be stored by pickling.
-    np.savez_compressed(file, **vars(listing) | {"horizon": listing.horizon or 0, "terminal": listing.terminal})
+    arrays: dict[str, Any] = vars(listing) | {"horizon": listing.horizon or 0, "terminal": listing.terminal}
+    np.savez_compressed(file, **arrays)
 
 
 def write_drn(model: Model, file: BinaryIO) -> None:

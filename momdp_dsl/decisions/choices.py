@@ -15,7 +15,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, Result, as_json
-from momdp_dsl.results.text import number, objective_labels, table, vector
+from momdp_dsl.results.text import headline, number, objective_labels, table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -58,11 +58,11 @@ class Choice:
             header.append("probability")
             rows = [[*row, number(part["probability"])] for row, part in zip(rows, self.mix, strict=True)]
             rows.append(["mix", *map(number, self.point), "1"])
-        headline = f"A lottery over {len(self.mix)} policies" if self.index is None else f"Point {self.index}"
+        title = f"A lottery over {len(self.mix)} policies" if self.index is None else f"Point {self.index}"
         if self.question:
-            headline += f" is {'optimal' if self.optimal else 'the best found'} for {self.question}"
-        headline += "" if self.value is None else f": {number(self.value)}"
-        return "\n".join(map(printable, [headline, "", *table(header, rows), *[""] * bool(self.notes), *self.notes]))
+            title += f" is {'optimal' if self.optimal else 'the best found'} for {self.question}"
+        title += "" if self.value is None else f": {number(self.value)}"
+        return "\n".join(map(printable, [title, "", *table(header, rows), *[""] * bool(self.notes), *self.notes]))
 
 
 def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
@@ -73,8 +73,8 @@ def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
     if isinstance(result, Learned):
         sampled = "" if result.evaluation == "exact" else " Its points are Monte Carlo means."
         yield f"The front was learned, so a better policy may exist.{sampled}"
-    elif result.epsilon is not None and not result.exact:
-        yield f"The front is bounded: a policy may beat its points by up to epsilon {vector(result.epsilon)}."
+    elif not result.exact:
+        yield f"The front is bounded, so a policy may beat its points by up to epsilon. {headline(result)}."
     scores = [level.score for level in question.levels]
     for formula in (*scores, *(constraint.holds for constraint in question.constraints)):
         if formula.shape.may_fall:

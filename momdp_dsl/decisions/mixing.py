@@ -25,7 +25,11 @@ def best_lottery(points: Floats, levels: list[Level], margins: list[Formula]) ->
     rows, best = [_scaled(margin.values(points)) for margin in margins], None
     for level in levels:
         if not level.score.shape.is_linear:
-            return _search(points, level.score, rows)
+            best = _search(points, level.score, rows)
+            if best is None or level.score.shape.may_fall:
+                break
+            rows += map(_scaled, (points - best @ points).T)  # the later levels may only improve on it
+            continue
         scores = level.score.values(points)
         if (found := _maximise(_scaled(scores - scores.min()), rows)) is None:
             break  # at a later level, only rounding does this

@@ -24,16 +24,18 @@ _SHOWN_ACTIONS = 12
 class _State(dict[str, Any]):
     """A program's state: `state["stock"]` or `state.stock`."""
 
+    def __init__(self, variables: dict[str, Any]) -> None:
+        super().__init__(variables)
+        vars(self).update(variables)  # so that a variable called `items` hides the method
+
     def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(f"the state has no `{name}`; it has {', '.join(self)}")
-        return self[name]
+        raise AttributeError(f"the state has no `{name}`; it has {', '.join(self)}")
 
 
 class _TableState(str):
     """A table's state is its name. It also reads as a program's would, with one variable called `state`."""
 
-    named: _State
+    named = _State({})
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.named, name)

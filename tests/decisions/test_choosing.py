@@ -142,6 +142,8 @@ def test_lotteries_are_searched_for_a_utility(points, utility, best):
 def test_a_lottery_that_ties_is_not_dominated():
     choice = front_of([(0, 4, 0), (2, 2, 0), (4, 0, 2)]).pick(maximize="y", subject_to="x >= 2", mix=True)
     assert choice.point == pytest.approx([2, 2, 1])
+    choice = front_of([(3, 1, 0), (1, 3, 0), (0, 4, 2), (4, 0, 2)]).pick(utility="min(x, y)", mix=True)
+    assert choice.point == pytest.approx([2, 2, 2], abs=1e-5)
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=6), st.integers(0, 17))

@@ -180,6 +180,11 @@ def test_a_rule_is_asked_only_about_the_states_that_it_reaches():
     assert md.evaluate("deep_sea_treasure", lambda state: moves[state.row, state["col"]]).tolist() == [2, 3]
 
 
+def test_a_variable_may_have_a_methods_name():
+    spec = md.loads(MATCHING.replace("card", "items"))
+    assert md.evaluate(spec, lambda state: f"call({state.items})") == pytest.approx([4])
+
+
 def test_a_rule_is_scored_by_a_utility_or_against_a_given_front():
     spec = md.loads(MATCHING)
     worth = md.evaluate(spec, lambda state: "call(3)", "all")

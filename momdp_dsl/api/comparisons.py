@@ -4,7 +4,7 @@ from momdp_dsl import progress
 from momdp_dsl.api.solve import solve
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.results.records import FrontResult, Learned, Result, UtilityResult
-from momdp_dsl.results.text import headline
+from momdp_dsl.results.text import bound_of
 from momdp_dsl.views.comparison import Comparison
 
 SECONDS_FOR_THE_TRUTH = 5
@@ -42,8 +42,9 @@ def _solved(result: Result) -> Comparison:
 
 
 def _with(truth: Result) -> Comparison:
-    is_bounded = isinstance(truth, FrontResult) and not truth.exact
-    return Comparison(truth, f"The ground truth is not exact. {headline(truth)}." if is_bounded else "")
+    if isinstance(truth, FrontResult) and not truth.exact:
+        return Comparison(truth, f"The ground truth is only bounded: {bound_of(truth)}.")
+    return Comparison(truth)
 
 
 def _without(cause: str) -> Comparison:

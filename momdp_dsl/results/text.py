@@ -89,11 +89,11 @@ def _front_headline(result: FrontResult) -> str:
         line = f"Learned front: {size}, by {result.algo} with the {result.update} update"
     else:
         kind = "convex front" if isinstance(result, ConvexResult) else "Pareto front"
-        line = f"Exact {kind}: {size}" if result.exact else f"Bounded {kind}: {size}, {_bound(result)}"
+        line = f"Exact {kind}: {size}" if result.exact else f"Bounded {kind}: {size}, {bound_of(result)}"
     return line
 
 
-def _bound(result: FrontResult) -> str:
+def bound_of(result: FrontResult) -> str:
     assert result.epsilon is not None
     spread = np.ptp(result.front, axis=0)
     varies = spread > result.epsilon * 1e-3

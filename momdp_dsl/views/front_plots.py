@@ -15,7 +15,19 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult
 from momdp_dsl.results.text import headline
 from momdp_dsl.views.comparison import Comparison
-from momdp_dsl.views.style import BLUE, GREY, INK, ORANGE, SKY, SMALL, add_legend, axis_label, dress, new_figure
+from momdp_dsl.views.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE_GREY,
+    SKY,
+    SMALL,
+    add_legend,
+    axis_label,
+    dress,
+    new_figure,
+)
 
 MOST_OBJECTIVES_IN_PAIRS = 4
 # Past this many, marks are stored as an image even in SVG and PDF, which keeps the files small and quick to open.
@@ -147,7 +159,7 @@ def _evenly(points: Floats, most: int) -> Floats:
 def _draw_parallel(axes: Axes, result: FrontResult, truth: FrontResult | None) -> None:
     """Each axis is turned so that better is up."""
     count, signs = len(result.objectives), _signs(result)
-    fronts = [(each, colour) for each, colour in ((truth, GREY), (result, BLUE)) if each and len(each.front)]
+    fronts = [(each, colour) for each, colour in ((truth, PALE_GREY), (result, BLUE)) if each and len(each.front)]
     points = np.vstack([each.front * signs for each, _ in fronts] or [np.zeros(count)])
     worst, best = points.min(axis=0), points.max(axis=0)
     varies = best - worst > tolerance_for(points)

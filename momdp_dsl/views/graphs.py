@@ -108,7 +108,7 @@ def _of_accruing(model: Model, policy: AccruingPolicy) -> Places:
         return [program.describe(model.observations[state]), so_far, f"→ {program.actions[action]}"], moves
 
     first_places = (place(state, 0, np.zeros(len(program.objectives))) for state in model.start_target)
-    return Places(_start_moves(model.start_probability, first_places), expand, "the policy reaches more")
+    return Places(_start_moves(model.start_probability, first_places), expand, "the policy may reach more")
 
 
 def _choice(model: Model, state: int, action: int) -> int:
@@ -165,7 +165,7 @@ def _nearest(places: Places, max_states: int, caption: list[str]) -> Diagram:
             shown = lines if len(lines) <= most else [*lines[: most - 1], f"and {len(lines) - most + 1:,} more"]
             arrows.append(Arrow(source, box_of.get(place, len(boxes) - 1), [line for line in shown if line]))
     note = (
-        f"Cut off: {counted(len(box_of), 'state')} shown, with up to {fan} arrows each; {places.size}. "
-        "--max-states shows more."
+        f"Cut off: {counted(len(box_of), 'state')} shown; {places.size}. "
+        f"A box has up to {fan} arrows, of up to {fan} lines. --max-states shows more."
     )
     return Diagram(boxes, arrows, caption, note if is_cut else None)

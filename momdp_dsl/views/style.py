@@ -18,7 +18,8 @@ from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.results.records import Result
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
-BLUE, ORANGE, SKY, GREY, INK = "#0072b2", "#d55e00", "#bfe0f5", "#858585", "#222222"
+BLUE, ORANGE = "#0072b2", "#d55e00"
+SKY, PALE_GREY, GREY, INK = "#bfe0f5", "#c4c4c4", "#858585", "#222222"
 SMALL, NORMAL = 8, 9.5  # font sizes
 DPI, MAX_PIXELS = 200, 8_000
 TITLE_CHARACTERS_PER_INCH = 13

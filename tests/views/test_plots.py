@@ -30,20 +30,20 @@ def test_two_objectives_show_the_points_the_hull_and_which_way_is_better():
     assert np.allclose(drawn(axes)["convex hull"], [(0.7225, 0), (0.85, 8.5), (1, 22)])
 
 
-@pytest.mark.parametrize("algo", ["exact", "convex"])
-def test_the_band_of_a_bounded_front_holds_the_true_front(algo):
-    constants = {"columns": 6}
-    truth = md.solve("drifting_treasure", algo, constants=constants)
-    bounded = md.solve("drifting_treasure", algo, constants=constants, epsilon="3%")
-    if algo == "convex":  # it is solved exactly whatever is asked, so leave a vertex out and widen the bound to suit
-        bounded = replace(truth, front=truth.front[[0, -1]], exact=False, epsilon=np.array([0.5, 0.5]))
+@pytest.mark.parametrize(
+    ("name", "constants", "algo"), [("drifting_treasure", {"columns": 6}, "exact"), ("workshop", {}, "convex")]
+)
+def test_the_band_of_a_bounded_front_holds_the_true_front(name, constants, algo):
+    truth, bounded = (md.solve(name, algo, constants=constants, epsilon=epsilon) for epsilon in (0, "5%"))
     (band,) = md.plot(bounded).axes[0].patches
     inside = truth.front[
         (truth.front > bounded.front[0] + 1e-3).all(1) & (truth.front < bounded.front[-1] - 1e-3).all(1)
     ]
     assert len(inside)
-    assert band.get_path().contains_points(inside + np.array([1e-9, -1e-9])).all()
-    assert not band.get_path().contains_points(bounded.front + bounded.epsilon * [1.01, -1.01]).any()
+    # Its edges belong to the band: reported points lie on the inner one, and a tight bound puts one on the outer.
+    nudge, contains = np.array([1e-9, -1e-9]), band.get_path().contains_points
+    assert (contains(inside + nudge) | contains(inside - nudge)).all()
+    assert not contains(bounded.front + bounded.epsilon * [1.01, -1.01]).any()
 
 
 def test_more_objectives_are_drawn_in_pairs_or_in_parallel():
@@ -65,7 +65,7 @@ def test_a_learner_is_drawn_over_the_truth():
 
 def test_a_truth_that_is_bounded_or_absent_is_called_so(monkeypatch):
     learned = md.solve("workshop", "pq", steps=300, seed=0)
-    assert "not exact. Bounded" in title(md.plot(learned, truth=md.solve("workshop", epsilon="10%")))
+    assert "only bounded: epsilon" in title(md.plot(learned, truth=md.solve("workshop", epsilon="10%")))
     assert "No ground truth is shown: the environment has no spec" in title(md.plot(awkward.result_without_spec()))
     monkeypatch.setattr(comparisons, "MOST_TRANSITIONS", 10)
     assert "No ground truth is shown: the model is too large" in title(md.plot(learned))

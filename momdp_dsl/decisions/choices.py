@@ -15,7 +15,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, Result, as_json
-from momdp_dsl.results.text import headline, number, objective_labels, table
+from momdp_dsl.results.text import bound_of, number, objective_labels, table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -58,11 +58,11 @@ class Choice:
             header.append("probability")
             rows = [[*row, number(part["probability"])] for row, part in zip(rows, self.mix, strict=True)]
             rows.append(["mix", *map(number, self.point), "1"])
-        title = f"A lottery over {len(self.mix)} policies" if self.index is None else f"Point {self.index}"
+        headline = f"A lottery over {len(self.mix)} policies" if self.index is None else f"Point {self.index}"
         if self.question:
-            title += f" is {'optimal' if self.optimal else 'the best found'} for {self.question}"
-        title += "" if self.value is None else f": {number(self.value)}"
-        return "\n".join(map(printable, [title, "", *table(header, rows), *[""] * bool(self.notes), *self.notes]))
+            headline += f" is {'optimal' if self.optimal else 'the best found'} for {self.question}"
+        headline += "" if self.value is None else f": {number(self.value)}"
+        return "\n".join(map(printable, [headline, "", *table(header, rows), *[""] * bool(self.notes), *self.notes]))
 
 
 def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
@@ -74,7 +74,7 @@ def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
         sampled = "" if result.evaluation == "exact" else " Its points are Monte Carlo means."
         yield f"The front was learned, so a better policy may exist.{sampled}"
     elif not result.exact:
-        yield f"The front is bounded, so a policy may beat its points by up to epsilon. {headline(result)}."
+        yield f"The front is bounded: a policy may beat its points by up to {bound_of(result)}."
     scores = [level.score for level in question.levels]
     for formula in (*scores, *(constraint.holds for constraint in question.constraints)):
         if formula.shape.may_fall:

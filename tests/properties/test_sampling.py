@@ -62,3 +62,10 @@ def test_with_chance_pq_comes_close_to_a_programs_front_and_believes_nothing_fal
     # Returns have a standard deviation of up to 10, and 100,000 steps give an action at least 5,000 tries.
     (check,) = assert_learns("pq", spec, steps=100_000, tolerance=0.02, within=0.5).checks
     assert not check.overclaimed
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(specs(chance=False, discount=True, ties=False))
+def test_without_chance_stamps_mix_no_policies_into_an_estimate(spec):
+    learned = md.solve(spec, "pq", update="stamps", steps=5_000)
+    assert_front_close([*learned.estimates, *learned.other_estimates], md.solve(spec), within=1e-9)

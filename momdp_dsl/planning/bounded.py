@@ -119,7 +119,13 @@ class _Rounds:
             self._offer(plan, min(convex_gap, upper_gap))
 
     def _grid(self, pace: "_Pace") -> Floats:
-        grid = pace.resolution * self._direction(self.best.plan.points)
+        points = self.best.plan.points
+        direction, spread = self._direction(points), spread_of(points, self.tolerance)
+        grid = pace.resolution * direction
+        # A flat objective may be asked for to rounding, yet must be thinned like the others where it does vary.
+        is_flat = np.ptp(points, axis=0) < spread
+        if not is_flat.all():
+            grid[is_flat] = np.maximum(grid, (grid / spread)[~is_flat].min() * spread)[is_flat]
         if (grid <= self.tolerance).all():
             raise OverBudget("rounding")
         return grid

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from momdp_dsl.fronts.workspace import Precision
+from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, Precision
 from momdp_dsl.kernels.arrays import Floats, offsets, owners
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import Budget, OverBudget
@@ -19,6 +19,8 @@ from momdp_dsl.planning.nodes import Plan
 from momdp_dsl.planning.scalar import Stationary, evaluated
 from momdp_dsl.planning.switching import neighbouring_pairs, switching_seeds
 
+# An objective whose range is at most this many tolerances is flat.
+FLAT = 100
 # How close, as a share of the grid, the seeds come to the convex front.
 HULL_SHARE = 0.25
 # Visits are those of a policy that mixes a vertex's choices with this share of random ones, for some vertices.
@@ -30,8 +32,11 @@ LONG_EPISODE, SWITCHING_EDGES = 15, 3_000_000
 
 
 def spread_of(points: Floats, tolerance: Floats) -> Floats:
-    """Each objective's range on a front, kept positive so that it can serve as a unit."""
-    return np.maximum(np.ptp(points, axis=0), tolerance)
+    """Each objective's range on a front, as a unit. One that is flat there may still vary in other states, and gets a
+    unit from the size of its numbers.
+    """
+    spread = np.ptp(points, axis=0)
+    return np.where(spread > FLAT * tolerance, spread, 0.1 * tolerance / RELATIVE_TOLERANCE)
 
 
 def first_resolution(objectives: int) -> float:

@@ -183,3 +183,14 @@ def test_long_episodes_get_a_useful_bound(text):
     assert len(result.front) < 500
     for point in (1, len(result.front) // 2, -2):
         assert md.evaluate(spec, result.policies[point]) == pytest.approx(result.front[point], rel=1e-9)
+
+
+def test_an_objective_that_is_flat_at_the_extremes_is_still_thinned():
+    spec = md.loads("""
+        maximize a, b; minimize risk; discount 0.8
+        action left { a += 1 }; action right { b += 1 }
+        action both { a += 0.6; b += 0.6; risk += 1 }
+    """)
+    result = md.solve(spec, epsilon="3%")
+    assert result.stopped is None
+    assert not uncovered(result.front * [1, 1, -1], [np.array([3, 3, -5])], result.epsilon + 1e-9)

@@ -13,6 +13,8 @@ from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import Controllers
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.distribution import Distribution
+from momdp_dsl.results.learned import LearnedFront
+from momdp_dsl.results.learned_policy import LearnedPolicy
 
 
 class Arena(ABC):
@@ -61,3 +63,9 @@ class _SpecArena(Arena):
 
 def as_arena(subject: Subject | Arena) -> Arena:
     return subject if isinstance(subject, Arena) else _SpecArena(subject)
+
+
+def learner_fields(learned: LearnedFront | LearnedPolicy, *, sampled: bool) -> dict[str, Any]:
+    """What every learner's result says. `sampled` tells how its worth was found."""
+    run = {"steps": learned.steps, "episodes": learned.episodes, "seed": learned.seed}
+    return run | {"exact": False, "epsilon": None, "evaluation": "monte carlo" if sampled else "exact"}

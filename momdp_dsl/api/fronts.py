@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl import progress
-from momdp_dsl.api.arenas import Arena, as_arena
+from momdp_dsl.api.arenas import Arena, as_arena, learner_fields
 from momdp_dsl.api.subjects import Subject, common_fields
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.world import World
@@ -50,14 +50,9 @@ def learn_front(
     estimates = learned.estimates * arena.program.signs + 0.0
     return LearnedFrontResult(
         **arena.fields(algo, options, seconds, learned.stopped),
+        **learner_fields(learned, sampled=errors is not None),
         **_front_fields(arena.program, values[kept]),
         policies=arena.for_users(Policies(partial(ControllerPolicy, learned.controllers), kept)),
-        exact=False,
-        epsilon=None,
-        steps=learned.steps,
-        episodes=learned.episodes,
-        seed=learned.seed,
-        evaluation="exact" if errors is None else "monte carlo",
         update=learned.update,
         estimates=estimates[kept],
         other_estimates=np.delete(estimates, kept, axis=0),

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from momdp_dsl import progress
-from momdp_dsl.api.arenas import Arena, as_arena
+from momdp_dsl.api.arenas import Arena, as_arena, learner_fields
 from momdp_dsl.api.subjects import Subject, common_fields
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import Utility, compile_utility
@@ -51,16 +51,11 @@ def learn_utility(
         worth, error = distribution.mean_of(utility(distribution.returns))
     return LearnedUtilityResult(
         **arena.fields(algo, options, seconds, learned.stopped),
+        **learner_fields(learned, sampled=error is not None),
         **_utility_fields(program, utility, distribution),
         policies=arena.for_users(_only(learned.policy)),
         utility=None if worth is None else float(worth),
         standard_error=None if error is None else float(error),
-        exact=False,
-        epsilon=None,
-        steps=learned.steps,
-        episodes=learned.episodes,
-        seed=learned.seed,
-        evaluation="exact" if error is None else "monte carlo",
         unending=int(distribution is None),
         method=learned.method,
         device=learned.device,

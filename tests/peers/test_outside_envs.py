@@ -19,7 +19,7 @@ def test_cdqn_finds_the_best_least_nutrient_of_the_fruit_tree():
     import mo_gymnasium
 
     env = mo_gymnasium.make("fruit-tree-v0")
-    result = md.solve(env, "cdqn", utility="min(r0, r1, r2, r3, r4, r5)", steps=5_000)
+    result = md.solve(env, "cdqn", utility="min(r0, r1, r2, r3, r4, r5)", steps=10_000)
     assert result.utility == pytest.approx(np.min(env.unwrapped.pareto_front(1.0), axis=1).max())
 
 

@@ -15,7 +15,8 @@ __all__ = ["END", "Table", "tables"]
 def tables(draw, *, kinds=("acyclic", "horizon"), objectives=(1, 4), max_states=4, max_horizon=3, chance=True):
     """The kinds are acyclic, horizon, discounted (cyclic) and undiscounted (cyclic, with no gain on any cycle)."""
     kind = draw(st.sampled_from(kinds))
-    switches = Switches(max_states=max_states, objectives=objectives, chance=chance, cycles=kind != "acyclic")
+    count = draw(st.integers(1, max_states))
+    switches = Switches(max_states=count, objectives=objectives, chance=chance, cycles=kind != "acyclic")
     table = draw_table(draw, switches, must_end=kind == "undiscounted")
     discounts = {"discounted": ["1/2", "4/5"], "undiscounted": ["1"]}.get(kind, ["1", "1", "9/10"])
     horizon = draw(st.integers(1, max_horizon)) if kind == "horizon" else None

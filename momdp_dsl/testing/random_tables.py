@@ -64,25 +64,31 @@ class Table:
 
 
 def draw_table(draw: st.DrawFn, switches: Switches, *, must_end: bool) -> Table:
-    """With `must_end`, every state has an action that may move on and no cycle gains, so discount 1 has a front."""
-    count, signs = draw(st.integers(1, switches.max_states)), tuple(draw(switches.signs()))
+    """It has `max_states` states, of which some may be out of reach.
+
+    With `must_end`, every state has an action that may move on and no cycle gains, so discount 1 has a front.
+    """
+    count, signs = switches.max_states, tuple(draw(switches.signs()))
     rewards = Rewards(draw, signs, switches.ties)
-    shared_actions = None if switches.guards else range(draw(st.integers(1, switches.max_actions)))
+    actions = range(switches.max_actions if switches.guards else draw(st.integers(1, switches.max_actions)))
 
     def outcomes(state: int, must_progress: bool) -> tuple[Outcome, ...]:
         arms = []
         for arm, probability in enumerate(draw(switches.probabilities())):
             is_forward = not switches.cycles or (must_progress and arm == 0)
-            # Each state is listed twice, so that a cyclic episode seldom ends at once.
-            onward = range(state + 1, count) if is_forward else [*range(count), *range(count)]
-            to = draw(st.sampled_from([END, *onward]))
+            # The furthest come first, so that shrinking skips states. Listed twice, they make episodes longer.
+            onward = range(count - 1, state if is_forward else -1, -1)
+            to = draw(st.sampled_from([END, *onward, *onward]))
             arms.append((probability, to, rewards.vector(is_cost=must_end and to is not END)))
         return tuple(arms)
 
     rows = []
     for state in range(count):
-        actions = shared_actions or sorted(draw(st.sets(st.integers(0, switches.max_actions - 1), min_size=1)))
-        rows.append({action: outcomes(state, must_end and action == actions[-1]) for action in actions})
+        # Every action is drawn before some are dropped, so that dropping one shifts no other draw.
+        certain = draw(st.sampled_from(actions))
+        row = {action: outcomes(state, must_end and action == certain) for action in actions}
+        is_offered = [not switches.guards or draw(st.booleans()) for _ in actions]
+        rows.append({action: row[action] for action in actions if is_offered[action] or action == certain})
     split = draw(switches.probabilities()) if draw(st.booleans()) else [Fraction(1)]
     starts = tuple(zip(split, [0, *range(count - 1, 0, -1), END], strict=False))
     total = sum(share for share, _ in starts)

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from momdp_dsl.api.solve import LEARNERS
 from momdp_dsl.api.verification.junit import write_junit
 from momdp_dsl.api.verification.report import Check, Report
-from momdp_dsl.api.verification.settings import DEFAULT_TOLERANCE, LEARNERS, settings_from
+from momdp_dsl.api.verification.settings import DEFAULT_TOLERANCE, settings_from
 from momdp_dsl.api.verify import run_checks
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
 from momdp_dsl.errors import MomdpError

@@ -8,9 +8,8 @@ from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 
-from momdp_dsl.api.algorithms import ALGORITHMS, algorithm_named, options_for
-from momdp_dsl.api.fronts import learn_front
-from momdp_dsl.api.utilities import learn_utility
+from momdp_dsl.api.algorithms import algorithm_named, options_for
+from momdp_dsl.api.solve import LEARNERS
 from momdp_dsl.api.verification.truth import SOLVERS, taken_by
 from momdp_dsl.api.verification.user_code import Agent, agent_from, parameters_of
 from momdp_dsl.errors import MomdpError
@@ -21,7 +20,6 @@ from momdp_dsl.options import Options
 DEFAULT_TOLERANCE = 0.02
 # A spec that came from no file has to be saved before a command can name it.
 UNSAVED = "failing.momdp"
-LEARNERS = [name for name, algorithm in ALGORITHMS.items() if algorithm.harness in (learn_front, learn_utility)]
 
 AgentLike = str | Callable[..., Any]
 

@@ -2,8 +2,8 @@
 
     python dev.py momdp ARGUMENTS...    the command
     python dev.py test [PYTEST...]      ruff, mypy, import-linter and pytest
-    python dev.py test-peers            the tests against Storm and MORL-Baselines, which need a C compiler and GMP
-    python dev.py bench [NAME...]       the benchmarks, which need the same
+    python dev.py test-peers            the tests that need the peers (so a C compiler and GMP) or Chromium
+    python dev.py bench [NAME...]       the benchmarks, which need the peers too
 """
 
 import hashlib

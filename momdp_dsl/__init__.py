@@ -1,12 +1,45 @@
 """Write a multi-objective MDP in a small language, then solve it exactly or learn it."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+if TYPE_CHECKING:
+    from momdp_dsl.api.check import check as check
+    from momdp_dsl.api.choosing import pick as pick
+    from momdp_dsl.api.environments import make_env as make_env
+    from momdp_dsl.api.environments import make_vector_env as make_vector_env
+    from momdp_dsl.api.evaluate import evaluate as evaluate
+    from momdp_dsl.api.evaluate import return_distribution as return_distribution
+    from momdp_dsl.api.exchange import build_model as build_model
+    from momdp_dsl.api.exchange import export as export
+    from momdp_dsl.api.exchange import from_arrays as from_arrays
+    from momdp_dsl.api.exchange import import_table as import_table
+    from momdp_dsl.api.simulate import simulate as simulate
+    from momdp_dsl.api.solve import solve as solve
+    from momdp_dsl.api.storing import load_result as load_result
+    from momdp_dsl.api.verify import verify as verify
+    from momdp_dsl.api.views import graph as graph
+    from momdp_dsl.api.views import plot as plot
+    from momdp_dsl.api.views import report as report
+    from momdp_dsl.errors import LimitError as LimitError
+    from momdp_dsl.errors import MomdpError as MomdpError
+    from momdp_dsl.language.diagnostics import SpecError as SpecError
+    from momdp_dsl.language.loading import load as load
+    from momdp_dsl.language.loading import loads as loads
+    from momdp_dsl.language.printing import dumps as dumps
+    from momdp_dsl.language.spec import Spec as Spec
+    from momdp_dsl.policies.policy import Policy as Policy
+    from momdp_dsl.results.records import Result as Result
+
 # `gymnasium.make("momdp_dsl:momdp/Spec-v0", path=...)` imports this module and expects to find the name registered.
-gymnasium.register("momdp/Spec-v0", "momdp_dsl.api.environments:env_from_path", disable_env_checker=True)
+gymnasium.register(
+    "momdp/Spec-v0",
+    entry_point="momdp_dsl.api.environments:env_from_path",
+    vector_entry_point="momdp_dsl.api.environments:vector_env_from_path",
+    disable_env_checker=True,
+)
 
 # Each name is imported on first use, so that a program pays only for the libraries it needs.
 _HOMES = {

@@ -69,7 +69,9 @@ class OutsideArena(Arena):
         assert isinstance(actions, spaces.Discrete)
         if actions.start == 0 and not isinstance(observations, spaces.Dict | spaces.Tuple):
             return policies
-        return Policies(partial(_translated, policies, observations, int(actions.start)), range(len(policies)))
+        return policies.wrapped(
+            partial(TranslatedPolicy, observation_space=observations, first_action=int(actions.start))
+        )
 
     def _sample(self, policy: Policy, steps: int, *, real: bool) -> Distribution:
         """Every policy meets the same seed, so that luck does less to decide which dominates."""
@@ -78,10 +80,6 @@ class OutsideArena(Arena):
         world.run(Agent(_relay, _relay), _episodes(world, policy, steps, returns))
         distinct, counts = merged(np.array(returns), np.ones(len(returns)))
         return Distribution(distinct, counts / len(returns), len(returns))
-
-
-def _translated(policies: Policies, observations: spaces.Space, first_action: int, index: int) -> Policy:
-    return TranslatedPolicy(policies[index], observations, first_action)
 
 
 def _relay(_: Senses, event: int, moves: Moves) -> int:

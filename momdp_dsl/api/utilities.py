@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
-from functools import partial
 from typing import Any
 
 from momdp_dsl import progress
@@ -15,7 +13,7 @@ from momdp_dsl.envs.world import World
 from momdp_dsl.evaluation.distributions import Unending
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.model import Model
-from momdp_dsl.policies.policy import Policies, Policy
+from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.learned_policy import LearnedPolicy
 from momdp_dsl.results.records import LearnedUtilityResult, UtilityResult
@@ -30,7 +28,7 @@ def solve_utility(
     return UtilityResult(
         **common_fields(algo, subject, subject.model, options, clock() - began, None),
         **_utility_fields(subject.program, utility, solved.distribution),
-        policies=_only(solved.policy),
+        policies=Policies.of_one(solved.policy),
         utility=solved.optimum,
         exact=True,
     )
@@ -53,7 +51,7 @@ def learn_utility(
         **arena.fields(algo, options, seconds, learned.stopped),
         **learner_fields(learned, sampled=error is not None),
         **_utility_fields(program, utility, distribution),
-        policies=arena.for_users(_only(learned.policy)),
+        policies=arena.for_users(Policies.of_one(learned.policy)),
         utility=None if worth is None else float(worth),
         standard_error=None if error is None else float(error),
         unending=int(distribution is None),
@@ -72,13 +70,3 @@ def _utility_fields(program: Program, utility: Utility, returns: Distribution | 
         "distribution": distribution,
         "mean": distribution and distribution.mean_of(distribution.returns)[0],
     }
-
-
-def _only(policy: Policy) -> Policies:
-    return Policies(partial(_copy_of, policy), [0])
-
-
-def _copy_of(policy: Policy, _: int) -> Policy:
-    fresh = copy(policy)
-    fresh.reset()  # scoring may have played it
-    return fresh

@@ -11,6 +11,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.policies.lottery import Lottery
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
+from momdp_dsl.results.text import NO_ENDING
 
 Odds = dict[int, float]  # the probability of each point's policy
 
@@ -23,7 +24,7 @@ def points_of(result: Result) -> Floats:
         return result.front
     if isinstance(result, UtilityResult) and result.mean is not None:
         return result.mean[None]
-    raise MomdpError("this result has no policy that is sure to end\nfix: learn again with more --steps")
+    raise MomdpError(NO_ENDING)
 
 
 def mean_of(points: Floats, odds: Odds) -> Floats:

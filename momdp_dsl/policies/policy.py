@@ -90,7 +90,9 @@ class Policies(Sequence[Policy]):
 
 
 def _copy_of(policy: Policy, _: int) -> Policy:
-    return copy(policy)
+    fresh = copy(policy)
+    fresh.reset()  # scoring may have played it
+    return fresh
 
 
 def _wrapped(wrap: Callable[[Policy], Policy], build: Callable[[int], Policy], key: int) -> Policy:

@@ -1,6 +1,7 @@
 """Writing a file so that readers see the old content or all of the new, never a part."""
 
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -11,14 +12,20 @@ from typing import BinaryIO
 
 from momdp_dsl.errors import MomdpError
 
+ZIP_MARK = b"PK\x03\x04"
+_TRANSITION_HEADINGS = re.compile(rb"(?im)^(?=.*\baction\b)(?=.*\b(prob\b|probability|next[ _]?state))")
+
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str], *, is_model: bool = False) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the place of `path` if the block ends without an exception.
 
     Missing folders are made. A link is followed, and a file that is replaced keeps its permissions.
+    Only a model may replace a spec or a table of transitions.
     """
     try:
+        if not is_model:
+            _spare_models(path)
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
             with open(path, "wb") as file:
                 yield file
@@ -46,12 +53,24 @@ def check_writable(path: str | os.PathLike[str], *others: str | os.PathLike[str]
     if any(other is not None and target == Path(os.path.realpath(other)) for other in others):
         raise _cannot_write(path, "this command already uses that file; give another name")
     try:
+        _spare_models(path)
         if target.is_dir() or os.fspath(path).endswith(os.sep):
             raise _cannot_write(path, "it is a folder; give a file's name")
         if not os.path.exists(path) or os.path.isfile(path):
             tempfile.TemporaryFile(dir=next(folder for folder in target.parents if folder.exists())).close()
     except OSError as problem:
         raise _cannot_write(path, problem.strerror or problem) from None
+
+
+def _spare_models(path: str | os.PathLike[str]) -> None:
+    """A slip in `--out` must not cost the user what they wrote by hand."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".momdp", ".csv") or not os.path.isfile(path):
+        return
+    with open(path, "rb") as file:
+        head = file.read(4096)
+    if head and not head.startswith(ZIP_MARK) and (suffix == ".momdp" or _TRANSITION_HEADINGS.search(head)):
+        raise _cannot_write(path, "it holds a model, which would be lost; give another name, or delete it first")
 
 
 def _cannot_write(path: str | os.PathLike[str], reason: object) -> MomdpError:

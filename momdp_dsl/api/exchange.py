@@ -32,7 +32,7 @@ def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None
     if write is None:
         raise refusal(f"cannot tell a format from the name {os.fspath(out)}", f"end it in one of {', '.join(WRITERS)}")
     model = build_model(spec, constants=constants)
-    with atomic_write(out) as file:
+    with atomic_write(out, is_model=True) as file:
         write(model, file)
 
 
@@ -83,7 +83,7 @@ def import_with_notes(
     reader = TableReader(Sheet(name, text), decimal)
     spec = spec_of(reader.listing(overrides), os.fspath(out or name), f"Imported from {Path(name).name}.")
     if out is not None:
-        with atomic_write(out) as file:
+        with atomic_write(out, is_model=True) as file:
             file.write(spec.source.encode())
     return spec, [printable(note) for note in reader.notes]
 

@@ -9,6 +9,7 @@ from momdp_dsl.api.subjects import Subject
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.fronts.workspace import tolerance_for
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.language.spec import Spec
 from momdp_dsl.results.records import FrontResult, Result
 from momdp_dsl.results.text import number, vector
 from momdp_dsl.results.worth import Worth
@@ -75,16 +76,27 @@ class RuleWorth(Worth):
         return "\n".join([f"At no cost in the other objectives, {front} has", *lines])
 
 
-def rule_worth(worth: Worth, subject: Subject, utility: str | None, front: Result | None) -> RuleWorth:
+def rule_worth(worth: Worth, subject: Subject, utility: str | None, front: Any) -> RuleWorth:
     scored = worth.view(RuleWorth)
     scored.standard_error, scored._subject, scored._utility = worth.standard_error, subject, utility
     if front is not None:
+        from momdp_dsl.api.storing import as_result
+
+        front = as_result(front)
         if utility is not None or not isinstance(front, FrontResult):
             raise MomdpError("`front` takes the result of solving or learning a front, and cannot go with a utility")
         if front.objectives != list(subject.program.objectives):
             raise MomdpError(f"`front` has the objectives {', '.join(front.objectives)}, and the spec has others")
+        if front.spec is not None and _problem_of(front.spec) != _problem_of(subject.spec):
+            raise MomdpError("`front` was solved for another spec or other constants; solve this one, or leave it out")
         scored.best = front
     return scored
+
+
+def _problem_of(spec: Spec) -> dict[str, Any]:
+    """All but what is only said about the problem. Constants go by value, however they were set."""
+    said = ("expectations", "reference", "utilities", "constants", "discount", "horizon")
+    return {name: part for name, part in spec if name not in said} | {"constants": spec.meaning.constants}
 
 
 def _without_rounding(points: Floats, own: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import signal
 import sys
 
 
@@ -13,6 +14,8 @@ def main() -> None:
     app = app_for(sys.argv[1:])
     gc.freeze()
     gc.enable()
+    if hasattr(signal, "SIGPIPE"):  # a reader that stops early must not look like a failed verification
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

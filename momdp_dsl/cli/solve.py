@@ -6,7 +6,7 @@ import typer
 
 from momdp_dsl.api import solve as api
 from momdp_dsl.api.algorithms import ALGORITHMS
-from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, with_algorithm_options, working
+from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
 from momdp_dsl.files import check_writable
 
 _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALGORITHMS.items())
@@ -31,6 +31,8 @@ def command(
     with working():
         if out is not None:
             check_writable(out, spec, plot)
+            if out.lower().endswith((".json", ".png", ".svg", ".pdf", ".xlsx")):
+                warn("warning: --out writes a saved result, whatever the ending; see --json, --plot and --out FILE.csv")
         if plot is not None:
             from momdp_dsl.api.views import check_plot_path
 

@@ -54,7 +54,8 @@ def _lottery(points: Floats, question: Question, levels: list[Level]) -> Odds | 
     for constraint in question.constraints:
         if not constraint.is_linear:
             raise MomdpError(
-                f"--mix needs linear constraints with <=, >= or ==, and `{constraint.holds.text}` is not one"
+                f"--mix needs linear constraints with <=, >= or == (not < or >), "
+                f"and `{constraint.holds.text}` is not one"
             )
     margins = [margin for constraint in question.constraints for margin in constraint.margins]
     kept = np.arange(len(points))

@@ -12,7 +12,7 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.decisions.chains import chain_returns
 from momdp_dsl.decisions.sheets import aligned
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.evaluation.sampled import sample_returns
+from momdp_dsl.evaluation.sampled import NEGLIGIBLE_DISCOUNT, sample_returns
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.model.build import build_model
@@ -146,6 +146,8 @@ def traced(program: Program, tickets: Tickets, seed: int) -> list[dict[str, Any]
     observation, reward, accrued = episode.observations[0], episode.rewards[0], np.zeros(len(program.objectives))
     steps: list[dict[str, Any]] = []
     while not episode.ended[0] and len(steps) < MAX_TRACED_STEPS:
+        if program.horizon is None and program.discount ** len(steps) < NEGLIGIBLE_DISCOUNT:
+            break
         state, action = program.describe(observation), policy.act(observation, reward, episode.masks[0])
         episode.move(np.array([action]))
         accrued = accrued + program.discount ** len(steps) * reward * program.signs

@@ -189,6 +189,10 @@ def _terminal(terminal: Any, states: list[str]) -> Bools:
         return _shaped(items, "`terminal`, as a mask,", (len(states),)) != 0
     places = {name: place for place, name in enumerate(states)}
     chosen = [_place(places.get(item, item) if isinstance(item, str) else item, states, "terminal") for item in items]
+    if len(set(chosen)) < len(chosen):
+        raise refusal(
+            "`terminal` names a state twice, so it may be meant as a mask", "write a mask with True and False"
+        )
     return np.isin(np.arange(len(states)), chosen)
 
 

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
+from difflib import get_close_matches
 from typing import NamedTuple
 
 STATE, ACTION, NEXT_STATE, PROBABILITY = "state", "action", "next_state", "probability"
@@ -27,6 +29,7 @@ _SENSES = (
     re.compile(r"(?P<name>.*\S)\s*[(\[](?P<sense>max|min)(?P<full>imi[sz]ed?)?[)\]]", re.IGNORECASE | re.DOTALL),
     re.compile(r"(?P<sense>max|min)(?P<full>)[\s:]+(?P<name>\S.*)", re.IGNORECASE | re.DOTALL),
 )
+_BETTER = re.compile(r"(?P<name>.*\S)\s*\(((?P<less>lower|less)|higher|more) is better\)", re.IGNORECASE | re.DOTALL)
 
 
 class RewardHeading(NamedTuple):
@@ -48,7 +51,14 @@ def roles_of(headings: list[str]) -> list[str | None]:
     return [None if is_letter and role in spelled_out else role for role, is_letter in roles]
 
 
+def misspelt_role(heading: str, missing: Collection[str]) -> str | None:
+    """The absent column, if any, whose name this heading nearly is."""
+    return next(iter(get_close_matches(heading.casefold(), missing, n=1, cutoff=0.85)), None)
+
+
 def reward_heading(heading: str) -> RewardHeading:
+    if match := _BETTER.fullmatch(heading):
+        return RewardHeading(match["name"], "minimize" if match["less"] else "maximize", True)
     for pattern in _SENSES:
         if match := pattern.fullmatch(heading):
             return RewardHeading(match["name"], f"{match['sense'].lower()}imize", bool(match["full"]))

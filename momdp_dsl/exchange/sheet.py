@@ -93,7 +93,10 @@ class Sheet:
         width = len(self.headings)
         if any(record[width:]):
             cause = f"{self.name}, row {number}: `{next(filter(None, record[width:]))}` lies beyond the last column"
-            raise refusal(cause, f"put quotes around a cell that holds `{self.separator}`, or add a heading")
+            raise refusal(
+                cause,
+                f"put quotes around a cell that holds `{self.separator}`, such as a decimal comma, or add a heading",
+            )
         self.row_numbers.append(number)
         for column, cell in zip(self.columns, record + [""] * (width - len(record)), strict=False):
             column.append(cell)

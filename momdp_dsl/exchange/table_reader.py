@@ -17,6 +17,7 @@ from momdp_dsl.exchange.columns import (
     START,
     STATE,
     TERMINAL,
+    misspelt_role,
     reward_heading,
     role_of,
     roles_of,
@@ -87,6 +88,9 @@ class TableReader:
         for column, (heading, role) in enumerate(zip(sheet.headings, roles_of(sheet.headings), strict=True)):
             if role:
                 continue
+            if meant := misspelt_role(heading, {PROBABILITY, TERMINAL, DISCOUNT, HORIZON} - set(sheet.roles)):
+                fix = f"did you mean `{meant}`? If it is an objective, head it `maximize {heading}`"
+                raise refusal(f"{sheet.name}, column `{heading}`: this heading looks misspelt", fix)
             if heading and (reward_heading(heading).is_certain or sheet.holds_numbers(column)):
                 columns.append(column)
             elif heading:
@@ -172,7 +176,7 @@ class TableReader:
         has_state, has_action = self.state != EMPTY, self.action != EMPTY
         is_outcome = has_numbers | (self.next_state != EMPTY) | (has_state & has_action)
         for role, places in ((STATE, self.state), (ACTION, self.action), (NEXT_STATE, self.next_state)):
-            fix = f"give every outcome its {role.replace('_', ' ')}; remove rows of totals or units"
+            fix = f"give every outcome its {role.replace('_', ' ')}; remove rows of totals or units, and put settings above the header"
             self._forbid(is_outcome & (places == EMPTY), role, "is empty", fix)
         is_known = np.isin(self.state, [self.state[is_outcome], self.next_state[is_outcome]])
         fix = "remove the row or, if this is a terminal state, write `yes` in a column `terminal`"
@@ -276,6 +280,10 @@ class TableReader:
     def _settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         settings: dict[str, Any] = {}
         for role, text, place in self._written_settings():
+            if role == DISCOUNT and text.endswith("%") and role not in overrides:
+                raise refusal(
+                    f"{place}: `{text}` may be a rate or a factor", "write the factor, as 0.97 for a rate of 3%"
+                )
             value = _CHECKS[role](text if text.casefold() == "none" else self.numbers.read(text, place), place)
             if settings.setdefault(role, value) != value and role not in overrides:
                 raise refusal(f"{place}: `{text}` is a second {role}", f"give it once, or choose with --{role}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from momdp_dsl import limits
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.files import ZIP_MARK
 from momdp_dsl.language import slips, syntax
 from momdp_dsl.language.diagnostics import Source, Span, error, nearest, printable
 from momdp_dsl.language.evaluator import Evaluator, kind_of
@@ -45,6 +46,11 @@ def load(path: str | os.PathLike[str], constants: Constants = None) -> Spec:
         ) from None
     if len(content) > most:
         raise limits.FILE_SIZE.error(printable(name))
+    if content.startswith(ZIP_MARK):
+        fix = "give the .momdp file; a saved result is for pick, simulate, graph and report"
+        raise MomdpError(printable(f"{name} is not a spec, but a saved result or another archive") + f"\nfix: {fix}")
+    if name.lower().endswith(".csv"):
+        raise MomdpError(printable(f"{name} is a table, not a spec") + "\nfix: convert it with `momdp import`")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as problem:

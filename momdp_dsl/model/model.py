@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 END = -1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """States are those in which a policy can have to choose. With a horizon, a state includes its step count.
 
@@ -46,3 +46,6 @@ class Model:
         from momdp_dsl.model.conversions import to_networkx
 
         return to_networkx(self)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.program.name}: {self.states:,} states, {self.transitions:,} transitions>"

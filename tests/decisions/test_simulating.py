@@ -189,8 +189,10 @@ def test_a_rule_is_scored_by_a_utility_or_against_a_given_front():
     spec = md.loads(MATCHING)
     worth = md.evaluate(spec, lambda state: "call(3)", "all")
     assert (float(worth), worth.gap) == pytest.approx((2, 2))
-    front = md.solve(spec, constants={"first": 2})
-    assert md.evaluate(spec, lambda state: "call(3)", front=front).gap == pytest.approx([3])
+    front = md.solve(spec)
+    worth = md.evaluate(spec, lambda state: "call(3)", front=front)
+    assert worth.best is front
+    assert worth.gap == pytest.approx([2])
 
 
 def test_a_rule_in_a_model_too_large_to_build_is_simulated(monkeypatch):

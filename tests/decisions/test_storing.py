@@ -69,7 +69,7 @@ def test_the_file_needs_no_spec_beside_it(tmp_path):
 def test_a_result_without_policies_loads_and_has_nothing_to_pick(tmp_path):
     spec = md.loads("minimize a\nvar x: 0..50 = 0\naction stay { a += 1 }\naction go { x += 1 }\nterminal when x == 50")
     md.solve(spec, "pq", steps=5).save(tmp_path / "empty")
-    with pytest.raises(md.MomdpError, match="no policy that is sure to end"):
+    with pytest.raises(md.MomdpError, match="No policy that is sure to end"):
         md.pick(tmp_path / "empty", minimize="a")
 
 

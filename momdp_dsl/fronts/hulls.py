@@ -45,7 +45,8 @@ def vertices(points: Floats, tolerance: Floats) -> tuple[Ints, list[Floats]]:
     alive = np.array([len(region) > 0 for region in regions])
     for place in np.flatnonzero(alive):
         alive[place] = False
-        centre = regions[place].mean(axis=0)
+        # Corners are weighed in tolerances, or an objective with far smaller numbers would not count at the centre.
+        centre = (regions[place] / (regions[place] @ tolerance)[:, None]).mean(axis=0)
         rivals = (points[alive] @ centre).max(initial=-math.inf)
         alive[place] = points[place] @ centre > rivals + 0.01 * tolerance @ centre
     return kept[alive], [region for region, keep in zip(regions, alive, strict=True) if keep]

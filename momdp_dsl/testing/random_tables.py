@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -61,6 +62,9 @@ class Table:
 
     def __repr__(self) -> str:
         return "\n" + self.text
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
 
 
 def draw_table(draw: st.DrawFn, switches: Switches, *, must_end: bool) -> Table:

@@ -67,6 +67,11 @@ def test_scaling_an_objective_scales_the_front(table, factor):
     assert best_utility(scaled, f"(r0 / {factor})") == pytest.approx(best_utility(table.spec), abs=1e-9)
 
 
+def test_a_vertex_stays_whose_objective_is_far_smaller_than_the_others():
+    spec = md.loads("maximize a, b, c; action x { a += 1e-15; end }; action y { c += 1; end }")
+    assert md.solve(spec, "convex").front.tolist() == [[0, 0, 1], [1e-15, 0, 0]]
+
+
 @given(TABLES)
 def test_minimizing_is_maximizing_the_negation(table):
     flips = np.append(-1, np.ones(len(table.signs) - 1, int))

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium
 
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.foreign import search_current_directory
 from momdp_dsl.language.diagnostics import nearest, printable
 
 
@@ -19,6 +20,8 @@ def registered_env(name: str, keywords: Mapping[str, Any]) -> gymnasium.Env:
     # `--set` reads every number as a float, but sizes and depths must be integers.
     keywords = {key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in keywords.items()}
     has_mo_gymnasium = find_spec("mo_gymnasium") is not None
+    if ":" in name:
+        search_current_directory()
     try:
         # Standard output is for results, and some environments greet on it.
         with redirect_stdout(sys.stderr), warnings.catch_warnings():

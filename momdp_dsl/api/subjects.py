@@ -44,7 +44,7 @@ def as_spec(spec: SpecLike, constants: Mapping[str, Any] | None = None) -> Spec:
         raise MomdpError("this looks like the text of a spec, not its path; read it with md.loads first")
     if isinstance(spec, str | os.PathLike):
         return load(spec, constants)
-    raise MomdpError(f"expected a spec, its path or a bundled spec's name, not {type(spec).__name__}")
+    raise MomdpError(f"expected a spec, its path or a bundled spec's name, not {spec!r:.60}")
 
 
 def common_fields(

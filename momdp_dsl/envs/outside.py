@@ -11,6 +11,10 @@ from gymnasium import spaces
 from momdp_dsl.compiler.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.foreign import described
+
+_RESET_ANSWER = ("observation", "info")
+_STEP_ANSWER = ("observation", "reward", "terminated", "truncated", "info")
 
 
 def world_of_env(env: gymnasium.Env, discount: float, seed: int, *, real: bool = False) -> World:
@@ -45,10 +49,12 @@ class _OutsideWorld(World):
     def _perform(self, move: int) -> int:
         reward: Any
         if move == RESET:
-            observation, info = self.env.reset(seed=self.seed)
+            observation, info = _answer_of(self.env.reset, _RESET_ANSWER, seed=self.seed)
             self.seed, event = None, RUNNING
         else:
-            observation, reward, terminated, truncated, info = self.env.step(self.first_action + move)
+            observation, reward, terminated, truncated, info = _answer_of(
+                self.env.step, _STEP_ANSWER, self.first_action + move
+            )
             event = ENDED if terminated else TRUNCATED if truncated else RUNNING
             if np.shape(reward) != self.senses.reward.shape or not np.isfinite(reward).all():
                 raise MomdpError(f"the environment's reward must be {self.objectives} finite numbers, not {reward!r}")
@@ -64,6 +70,18 @@ class _OutsideWorld(World):
         else:
             raise MomdpError(f"the environment's action_mask must offer some of {self.actions} actions, not {mask!r}")
         return event
+
+
+def _answer_of(method: Callable[..., Any], parts: tuple[str, ...], *arguments: Any, **keywords: Any) -> Any:
+    try:
+        answer = method(*arguments, **keywords)
+    except MomdpError:
+        raise
+    except Exception as problem:
+        raise MomdpError(f"the environment's {method.__name__} raised {described(problem)}") from problem
+    if not isinstance(answer, tuple | list) or len(answer) != len(parts) or not isinstance(answer[-1], dict):
+        raise MomdpError(f"the environment's {method.__name__} must return ({', '.join(parts)}), as in Gymnasium")
+    return answer
 
 
 def _objectives(env: gymnasium.Env) -> int:

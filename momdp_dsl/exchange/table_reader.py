@@ -176,7 +176,8 @@ class TableReader:
         has_state, has_action = self.state != EMPTY, self.action != EMPTY
         is_outcome = has_numbers | (self.next_state != EMPTY) | (has_state & has_action)
         for role, places in ((STATE, self.state), (ACTION, self.action), (NEXT_STATE, self.next_state)):
-            fix = f"give every outcome its {role.replace('_', ' ')}; remove rows of totals or units, and put settings above the header"
+            fix = f"give every outcome its {role.replace('_', ' ')}; remove rows of totals or units, "
+            fix += "and put settings above the header"
             self._forbid(is_outcome & (places == EMPTY), role, "is empty", fix)
         is_known = np.isin(self.state, [self.state[is_outcome], self.next_state[is_outcome]])
         fix = "remove the row or, if this is a terminal state, write `yes` in a column `terminal`"

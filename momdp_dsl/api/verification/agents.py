@@ -68,6 +68,8 @@ def run_agent(agent: Agent, subject: Subject, utility_name: str | None, seed: in
         estimates = np.array([_estimate(part, width) for part in parts if not _is_policy(part)]).reshape(-1, width)
         if len(estimates) and not policies:
             return Answer(None, estimates)
+        if utility is not None and len(policies) > 1:
+            raise AgentFailure(f"it returned {len(policies)} policies for one utility; return the one that it chooses")
         worths = []
         for number, policy in enumerate(policies):
             progress.report("scoring the policies", number / len(policies))

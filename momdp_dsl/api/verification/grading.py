@@ -15,6 +15,7 @@ from momdp_dsl.api.verification.truth import Optimum
 from momdp_dsl.fronts.indicators import additive_epsilon
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import counted
+from momdp_dsl.results.text import vector
 
 STANDARD_ERRORS = 4
 
@@ -49,6 +50,13 @@ def grade(answer: Answer, optimum: Optimum, ranges: Floats, tolerance: float, wi
         summary = f"falls short by {100 * gap:.3g}% of the range; {100 * tolerance:g}% is allowed"
     else:
         summary = "learned no policy that is sure to end" if answer.unending else "learned nothing"
+    notes = _notes(answer, optimum, ranges, verdict)
+    if verdict == "pass" and gap > 0:  # a wide range can hide a real loss
+        notes.append(
+            f"in its own units, that is up to {vector(gap * ranges)} short, where {vector(allowance)} is allowed"
+        )
+    if false and (optimum.signs < 0).any():
+        notes.append("an agent's vectors are read in the rewards' signs, which negate the minimised objectives")
     summary = f"claims {counted(len(false), 'value')} that no policy has, and {summary}" if false else summary
     return Check(
         verdict=verdict,
@@ -56,7 +64,7 @@ def grade(answer: Answer, optimum: Optimum, ranges: Floats, tolerance: float, wi
         missing=missing,
         false=false,
         overclaimed=[] if false else excess,
-        notes=[*_notes(answer, optimum, ranges, verdict), *answer.notes],
+        notes=[*notes, *answer.notes],
         gap=gap if math.isfinite(gap) else None,
         evaluation="unchecked"
         if answer.worths is None

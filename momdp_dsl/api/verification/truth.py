@@ -67,11 +67,14 @@ class Truth:
 
     @cached_property
     def ranges(self) -> Floats:
-        """Per objective: its range on the front; failing that, over all policies; failing that, its largest reward."""
+        """Per objective, its range on the front. Where that is zero, the lesser of two stand-ins, so that one
+        ruinous action cannot make any answer pass.
+        """
         ranges, rounding = np.ptp(self.front.points, axis=0), self.front.rounding
         for objective in np.flatnonzero(ranges <= rounding).tolist():
-            stand_ins = self._range_over_policies(objective), self._largest_rewards[objective]
-            ranges[objective] = next((size for size in stand_ins if size > rounding[objective]), 1.0)
+            stand_ins = self._range_over_policies(objective), abs(self.front.points[0, objective])
+            sizes = [size for size in stand_ins if size > rounding[objective]]
+            ranges[objective] = min(sizes, default=self._largest_rewards[objective] or 1.0)
         return ranges
 
     def best(self, name: str, *, negated: bool = False) -> Optimum:

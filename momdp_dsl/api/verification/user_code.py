@@ -1,23 +1,19 @@
 """Finding and calling a user's own code, and telling its faults from ours."""
 
 import inspect
-import os
 import random
 import sys
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from operator import attrgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.foreign import described, search_current_directory
 
-SHOWN_FRAMES = 6
-_PACKAGE = Path(__file__).parents[2]
 _SYNONYMS = {"gamma": "discount", "action_mask": "mask"}
 
 
@@ -49,9 +45,7 @@ def _imported(reference: str) -> Callable[..., Any]:
             f"--agent takes MODULE:FUNCTION, such as my_learner:learn for my_learner.py in the current directory, "
             f"not `{reference}`"
         )
-    if os.getcwd() not in sys.path:  # as `python -m` would; it stays, for what the module imports later
-        sys.path.insert(0, os.getcwd())
-    invalidate_caches()
+    search_current_directory()
     try:
         with blaming(f"importing `{module}`"):
             found = import_module(module)
@@ -86,15 +80,7 @@ def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[N
     except passing:
         raise
     except (Exception, SystemExit) as problem:
-        frames = [frame for frame in traceback.extract_tb(problem.__traceback__) if _is_users(frame.filename)]
-        places = [f"\n  {frame.filename}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames]
-        cause = f"{type(problem).__name__}: {problem}".removesuffix(": ")
-        raise AgentFailure(f"{culprit} raised {cause}{''.join(places[-SHOWN_FRAMES:])}") from problem
-
-
-def _is_users(filename: str) -> bool:
-    is_plumbing = filename.startswith("<frozen") or filename.endswith(("contextlib.py", "importlib/__init__.py"))
-    return not is_plumbing and not Path(filename).is_relative_to(_PACKAGE)
+        raise AgentFailure(f"{culprit} raised {described(problem)}") from problem
 
 
 @contextmanager

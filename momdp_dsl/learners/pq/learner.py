@@ -32,7 +32,10 @@ _FIRST_REVIEW, _REVIEW_GROWTH = 1024, 1.25  # in steps
 _MOST_STAMP_BYTES = 1 << 30
 _HURRIED_SET_SIZE = 8
 _STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of a time limit, under the weighted update
-_NO_POLICY = "no policy has been seen to end; if one can, give it more steps, and otherwise a discount below 1"
+_NO_POLICY = (
+    "no policy has been seen to end (truncation is no ending); "
+    "if one can, give it more steps, and otherwise a discount below 1"
+)
 
 
 def learn(world: World, options: PqOptions) -> LearnedFront:

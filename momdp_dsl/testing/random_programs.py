@@ -17,7 +17,7 @@ class ProgramWriter:
 
     def __init__(self, draw: st.DrawFn, switches: Switches, signs: tuple[int, ...], *, must_end: bool) -> None:
         self._draw, self._switches, self._must_end = draw, switches, must_end
-        self._rewards = Rewards(draw, signs, switches.ties)
+        self._rewards = Rewards(draw, signs, switches)
         self._size_of_y = draw(st.integers(1, min(MAX_SIZE_OF_Y, switches.max_states)))
         self._top = draw(st.integers(1, switches.max_states // self._size_of_y))
 

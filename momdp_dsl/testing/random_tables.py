@@ -73,15 +73,15 @@ def draw_table(draw: st.DrawFn, switches: Switches, *, must_end: bool) -> Table:
     With `must_end`, every state has an action that may move on and no cycle gains, so discount 1 has a front.
     """
     count, signs = switches.max_states, tuple(draw(switches.signs()))
-    rewards = Rewards(draw, signs, switches.ties)
+    rewards = Rewards(draw, signs, switches)
     actions = range(switches.max_actions if switches.guards else draw(st.integers(1, switches.max_actions)))
 
     def outcomes(state: int, must_progress: bool) -> tuple[Outcome, ...]:
         arms = []
         for arm, probability in enumerate(draw(switches.probabilities())):
             is_forward = not switches.cycles or (must_progress and arm == 0)
-            # The furthest come first, so that shrinking skips states. Listed twice, they make episodes longer.
-            onward = range(count - 1, state if is_forward else -1, -1)
+            # Shrinking goes for the shortest cycle, or skips ahead. Listed twice, states make episodes longer.
+            onward = [*(() if is_forward else range(state, -1, -1)), *range(count - 1, state, -1)]
             to = draw(st.sampled_from([END, *onward, *onward]))
             arms.append((probability, to, rewards.vector(is_cost=must_end and to is not END)))
         return tuple(arms)

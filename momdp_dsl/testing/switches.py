@@ -63,16 +63,18 @@ class Switches:
 class Rewards:
     """Draws one spec's rewards, in the user's signs."""
 
-    def __init__(self, draw: st.DrawFn, signs: tuple[int, ...], ties: bool) -> None:
-        self._draw, self._signs, self._ties = draw, signs, ties
+    def __init__(self, draw: st.DrawFn, signs: tuple[int, ...], switches: Switches) -> None:
+        self._draw, self._signs, self._switches = draw, signs, switches
         self._taken: set[tuple[int, int]] = set()
 
     def vector(self, *, is_cost: bool) -> tuple[int, ...]:
-        return tuple(sign * self._amount(objective, is_cost) for objective, sign in enumerate(self._signs))
+        """Draws for the most objectives allowed, so that dropping one shifts no other draw."""
+        amounts = [self._amount(objective, is_cost) for objective in range(self._switches.objective_range[1])]
+        return tuple(sign * amount for sign, amount in zip(self._signs, amounts, strict=False))
 
     def _amount(self, objective: int, is_cost: bool) -> int:
         amount = self._draw(st.integers(LEAST_REWARD, 0 if is_cost else GREATEST_REWARD))
-        while not self._ties and (objective, amount) in self._taken:
+        while not self._switches.ties and (objective, amount) in self._taken:
             amount += 1 if amount > 0 else -1
         self._taken.add((objective, amount))
         return amount

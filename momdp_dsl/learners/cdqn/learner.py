@@ -65,7 +65,7 @@ class CdqnLearner:
             raise BATCH.error(f"a batch of {sizes} at width {options.width:,}")
         self._training = _import_training()
         self._trainer: Trainer | None = None  # until the first review
-        self._device = self._training.choose_device(options.device, work=0)  # a missing GPU is told at once
+        self._training.check_device(options.device)
         acting, self._random = np.random.default_rng(options.seed).spawn(2)
         self._actor = Actor(world, utility, options.episode_steps, acting)
         self._round_steps = min(math.ceil(options.steps / _ROUNDS), _LONGEST_ROUND)
@@ -107,7 +107,7 @@ class CdqnLearner:
             episodes=self._actor.episodes,
             seed=self.options.seed,
             method=self._support.description,
-            device=self._device,
+            device=self.options.device,
             stopped=self.stopped,
         )
 
@@ -137,13 +137,11 @@ class CdqnLearner:
 
         if self._trainer is None:
             self._network = self._new_network(encoder, Scorer(self.utility, atoms, bounds))
-            work = self.options.batch_size * self.world.actions * self.options.width * (self.options.width + len(atoms))
-            self._device = self._training.choose_device(self.options.device, work)
         elif encoder is old.encoder and atoms is old.atoms and bounds == old.scorer.bounds:
             return
         else:
             self._network = old.carried_to(encoder, atoms, Scorer(self.utility, atoms, bounds))
-        self._trainer = self._training.Trainer(self._network, self._support, self._device)
+        self._trainer = self._training.Trainer(self._network, self._support, self.options.device)
 
     def _new_network(self, encoder: Encoder, scorer: Scorer) -> Network:
         atoms = self._support.atoms

@@ -23,9 +23,7 @@ class CdqnOptions(UtilityOptions):
         le=10**6,
         description=f"Seen: the most atoms in all ({SEEN_ATOMS}). Grid: atoms per objective ({GRID_ATOMS}).",
     )
-    device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where to train. auto takes a GPU only for a network large enough to gain by it."
-    )
+    device: Literal["cpu", "cuda"] = Field("cpu", description="Where to train the network.")
     width: int = Field(64, ge=1, le=4096, description="Units in each of the network's two hidden layers.")
     learning_rate: float = Field(5e-3, gt=0, le=1, description="Adam's first step size. It falls to 0 over the run.")
     batch_size: int = Field(128, ge=1, le=8192, description="Replayed steps in each update.")

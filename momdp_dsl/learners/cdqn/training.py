@@ -19,16 +19,12 @@ _TARGET_RATE = 0.1  # how far the target network moves towards the online one in
 _VALUE_WEIGHT = 60  # of the squared error in expected utility, beside the cross-entropy
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 _WARM_UP = 20  # updates, over which a new optimiser's step size rises
-_GPU_WORK = 1e18  # multiplications in an update's largest pass, from which a GPU is faster
 _EVERY_ROW = slice(None)
 
 
-def choose_device(wanted: str, work: float) -> str:
-    if wanted == "cuda" and not torch.cuda.is_available():
+def check_device(device: str) -> None:
+    if device == "cuda" and not torch.cuda.is_available():
         raise MomdpError("torch finds no CUDA device\nfix: use --device cpu, or install a build of torch with CUDA")
-    if wanted == "auto":
-        return "cuda" if work >= _GPU_WORK and torch.cuda.is_available() else "cpu"
-    return wanted
 
 
 @contextmanager

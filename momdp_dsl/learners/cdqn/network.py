@@ -15,6 +15,7 @@ from momdp_dsl.learners.cdqn.scores import Scorer
 from momdp_dsl.learners.cdqn.supports import nearest_atoms
 
 _NEWCOMER_LOGIT = -3.0  # a new atom was rare so far, so it starts well below the one it is copied from
+_ONE_THREAD_WORK = 1 << 18  # multiplications
 
 
 class Weights(NamedTuple):
@@ -31,9 +32,18 @@ class Weights(NamedTuple):
 
 def logits(weights: Weights, features: Any, rows: Any, actions: Any) -> Any:
     """One row of logits for each pair of a row of `features` and an action. Runs on arrays and on tensors."""
-    first = _relu(features @ weights.inputs + weights.input_bias)[rows]
-    second = _relu((first * weights.action_gates[actions]) @ weights.hidden + weights.action_biases[actions])
-    return second @ weights.outputs.T + weights.output_bias
+    first = _relu(_times(features, weights.inputs) + weights.input_bias)[rows]
+    second = _relu(_times(first * weights.action_gates[actions], weights.hidden) + weights.action_biases[actions])
+    return _times(second, weights.outputs.T) + weights.output_bias
+
+
+def _times(rows: Any, matrix: Any) -> Any:
+    """In NumPy, in blocks too small for OpenBLAS to share among threads, which stall on a busy machine."""
+    block = max(16, _ONE_THREAD_WORK // (matrix.shape[0] * matrix.shape[1]))
+    if not isinstance(rows, np.ndarray) or len(rows) <= block:
+        return rows @ matrix
+    blocks = np.pad(rows, ((0, -len(rows) % block), (0, 0))).reshape(-1, block, rows.shape[1])
+    return (blocks @ np.ascontiguousarray(matrix)).reshape(-1, matrix.shape[1])[: len(rows)]
 
 
 def _relu(values: Any) -> Any:

@@ -11,7 +11,7 @@ from momdp_dsl.learners.cdqn.network import Network, Weights
 from momdp_dsl.learners.cdqn.scores import Scorer, UtilityFunction
 from momdp_dsl.policies.accruing import AccruingPolicy
 
-_NUMBERS_AT_ONCE = 1 << 20
+_NUMBERS_AT_ONCE = 1 << 19
 
 
 class NetworkPolicy(AccruingPolicy):

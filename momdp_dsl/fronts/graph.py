@@ -45,7 +45,10 @@ def graph_of_outcomes(
     may_stop = np.append(target[first_outcomes] < 0, (start_target < 0).any())
     may_stop[:-1] |= discount < 1
     for objective in range(reward.shape[1]):
-        mean[:-1, objective] = np.add.reduceat(probability * reward[:, objective], first_outcomes)
+        terms = probability * reward[:, objective]
+        total = np.add.reduceat(terms, first_outcomes)
+        # What rounding leaves of a cancellation is zero. Ties are relative, so it could pass for a real difference.
+        mean[:-1, objective] = np.where(abs(total) > 1e-14 * np.add.reduceat(abs(terms), first_outcomes), total, 0.0)
 
     outcome_start = np.append(outcome_start, len(target) + len(start_target))
     target = np.concatenate([target, start_target])

@@ -1,6 +1,7 @@
 """Ways of rewriting a spec whose effect on the answer is known."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -107,3 +108,12 @@ def test_verify_accepts_an_oracles_answer_and_rejects_one_beside_it(table):
     claims = "".join(f"expect utility u = {best + error}\n" for error in (0, 1e-5, -1e-5))
     report = md.verify(md.loads(f"{table.text}utility u = {table.signs[0]} * r0\n{claims}"))
     assert [check.verdict for check in report.checks] == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("amounts", list(permutations([-1, -2, 3])))
+def test_rewards_that_cancel_invent_no_point_in_any_order(amounts):
+    for sign in (1, -1):
+        arms = " | ".join(f"1/3: done reward ({sign * amount}, 0)" for amount in amounts)
+        rows = f"s, gamble -> {arms}; s, sure -> done reward (0, 1)"
+        spec = md.loads(f"maximize a, b; states s, done; actions gamble, sure; start s; terminal done; {rows}")
+        assert md.solve(spec).front.tolist() == [[0, 1]]

@@ -1,9 +1,9 @@
 """Run momdp, its tests or its benchmarks in a virtual environment that this script makes and keeps up to date.
 
-    python dev.py momdp ARGUMENTS...    the command
-    python dev.py test [PYTEST...]      ruff, mypy, import-linter and pytest
-    python dev.py test-peers            the tests that need the peers (so a C compiler and GMP) or Chromium
-    python dev.py bench [NAME...]       the benchmarks, which need the peers too
+python dev.py momdp ARGUMENTS...    the command
+python dev.py test [PYTEST...]      ruff, mypy, import-linter and pytest
+python dev.py test-peers            the tests that need the peers (so a C compiler and GMP) or Chromium
+python dev.py bench [NAME...]       the benchmarks, which need the peers too
 """
 
 import hashlib

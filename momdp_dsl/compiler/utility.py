@@ -39,12 +39,19 @@ class Utility:
 
     def __call__(self, returns: ArrayLike) -> Floats:
         """The utility of each row of `returns`, in which every objective is maximised."""
+        return self._of_rows(returns, False)
+
+    def where_defined(self, returns: ArrayLike) -> Floats:
+        """As calling it, but NaN for a row that has no utility."""
+        return self._of_rows(returns, True)
+
+    def _of_rows(self, returns: ArrayLike, forgiving: bool) -> Floats:
         rows = np.require(returns, np.float64, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != len(self.objectives):
             raise ValueError(f"returns must have the shape (n, {len(self.objectives)}), not {rows.shape}")
         utilities, memory, done = np.empty(len(rows)), self.machine.memory.copy(), 0
         while done < len(rows):
-            count, failed = _evaluate(self.machine.code, memory, self.signs, rows[done:], utilities[done:])
+            count, failed = _evaluate(self.machine.code, memory, self.signs, rows[done:], forgiving, utilities[done:])
             done += count
             if failed:
                 found = instruction_error(self.machine, memory)
@@ -55,16 +62,19 @@ class Utility:
 
 
 @kernel
-def _evaluate(code: ins.Code, memory: Floats, signs: Floats, returns: Floats, utilities: Floats) -> tuple[int, bool]:
+def _evaluate(
+    code: ins.Code, memory: Floats, signs: Floats, returns: Floats, forgiving: bool, utilities: Floats
+) -> tuple[int, bool]:
     """Fill in utilities for a moment. Gives how many, and whether the next one failed."""
     work = 0.0
     for row in range(len(returns)):
         for objective in range(len(signs)):
             memory[np.uint32(ins.FIRST_ENTRY + objective)] = returns[row, objective] * signs[objective]
         memory[ins.WORK_LEFT] = memory[ins.WORK_LIMIT]
-        if execute(code, memory, int(np.int64(0))) == FAILURE:
+        failed = execute(code, memory, int(np.int64(0))) == FAILURE
+        if failed and not forgiving:
             return row, True
-        utilities[row] = memory[ins.FIRST_ENTRY + len(signs)]
+        utilities[row] = np.nan if failed else memory[ins.FIRST_ENTRY + len(signs)]
         work += len(code) + memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT]
         if work > _WORK_PER_SLICE:
             return row + 1, False

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, Precision
-from momdp_dsl.kernels.arrays import Floats, offsets, owners
+from momdp_dsl.kernels.arrays import Floats, Ints, offsets, owners
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.chains import Chain, chain_values
@@ -83,7 +83,8 @@ class ThinnedSets:
         graph, vertices = self.lower.problem.graph, self.lower.seeds
         pairs = neighbouring_pairs(np.array([vertex.values[-1] for vertex in vertices]) / grid)
         most_nodes = SWITCHING_EDGES * len(graph.action) // len(graph.target) // max(len(pairs), 1)
-        states, seeds = len(vertices[0].policy), []
+        states = len(vertices[0].policy)
+        seeds: list[tuple[Floats, Ints]] = []
         for first, then in pairs if most_nodes > states else ():
             found = switching_seeds(graph, vertices[first], vertices[then], grid, self.lower.nodes, most_nodes)
             seeds += islice(found, most_nodes // states)

@@ -6,7 +6,9 @@ import pytest
 
 from tests.verify.test_command import FALSE, PLAIN, TRUE
 
-NOTHING_HEAVY = "import sys\ndef test_it(): assert not {'numba', 'pydantic', 'hypothesis'} & sys.modules.keys()"
+NOTHING_HEAVY = (
+    "import sys\ndef test_it(): assert not {'numpy', 'numba', 'pydantic', 'hypothesis'} & sys.modules.keys()"
+)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ NOTHING_HEAVY = "import sys\ndef test_it(): assert not {'numba', 'pydantic', 'hy
 def test_the_plugin(files, arguments, code, says, tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    command = [sys.executable, "-m", "pytest", "-p", "momdp_dsl.testing.plugin", *arguments.split()]
+    command = [sys.executable, "-m", "pytest", *arguments.split()]
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == code, run.stdout + run.stderr

@@ -5,12 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from momdp_dsl.compiler import instructions as ins
-from momdp_dsl.compiler.machine import FAILURE, execute
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.learners.cdqn.memo import RowMemo
 
 UtilityFunction = Callable[[Floats], Floats]  # of each row, every objective maximised
@@ -55,22 +52,10 @@ def bounds_around(utilities: Floats) -> tuple[float, float]:
 def where_defined(utility: UtilityFunction, returns: Floats) -> Floats:
     """The utility of each row, or NaN where it has none."""
     if isinstance(utility, Utility):
-        utilities, machine = np.empty(len(returns)), utility.machine
-        _run_past_faults(machine.code, machine.memory.copy(), returns * utility.signs, utilities)
+        utilities = utility.where_defined(returns)
     else:
         utilities = _call_past_faults(utility, returns)
     return np.where(np.isfinite(utilities), utilities, np.nan)
-
-
-@kernel
-def _run_past_faults(code: ins.Code, memory: Floats, returns: Floats, utilities: Floats) -> None:
-    objectives = returns.shape[1]
-    for row in range(len(returns)):
-        for objective in range(objectives):
-            memory[np.uint32(ins.FIRST_ENTRY + objective)] = returns[row, objective]
-        memory[ins.WORK_LEFT] = memory[ins.WORK_LIMIT]
-        failed = execute(code, memory, int(np.int64(0))) == FAILURE
-        utilities[row] = np.nan if failed else memory[ins.FIRST_ENTRY + objectives]
 
 
 def _call_past_faults(utility: UtilityFunction, returns: Floats) -> Floats:

@@ -1,4 +1,6 @@
-"""The pytest plugin. Every pytest run loads it, so it imports nothing more until it is switched on."""
+"""The pytest plugin. Every pytest run loads it, so it lies outside the package, and imports that only once it is
+switched on.
+"""
 
 from pathlib import Path
 

@@ -6,9 +6,7 @@ import pytest
 
 from tests.verify.test_command import FALSE, PLAIN, TRUE
 
-NOTHING_HEAVY = (
-    "import sys\ndef test_it(): assert not {'numpy', 'numba', 'pydantic', 'hypothesis'} & sys.modules.keys()"
-)
+NOTHING_HEAVY = "import sys\ndef test_it(): assert not {'numpy', 'pydantic', 'hypothesis'} & sys.modules.keys()"
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,7 @@ def bounds_around(utilities: Floats) -> tuple[float, float]:
 
 def where_defined(utility: UtilityFunction, returns: Floats) -> Floats:
     """The utility of each row, or NaN where it has none."""
-    if isinstance(utility, Utility):
-        utilities = utility.where_defined(returns)
-    else:
-        utilities = _call_past_faults(utility, returns)
+    utilities = utility.where_defined(returns) if isinstance(utility, Utility) else _call_past_faults(utility, returns)
     return np.where(np.isfinite(utilities), utilities, np.nan)
 
 

@@ -9,12 +9,17 @@ from momdp_dsl.api.subjects import Subject
 
 
 def random_spec(objectives, states, horizon, seed):
-    """Three actions per state, each with two next states."""
+    """Three actions per state (two in the largest models), each with two next states."""
+    actions = 2 if objectives > 3 and horizon > 3 else 3
     random = np.random.default_rng(seed)
-    lines = [f"maximize {', '.join(f'r{i}' for i in range(objectives))}", f"horizon {horizon}", "actions a0, a1, a2"]
+    lines = [
+        f"maximize {', '.join(f'r{i}' for i in range(objectives))}",
+        f"horizon {horizon}",
+        "actions " + ", ".join(f"a{i}" for i in range(actions)),
+    ]
     lines += [f"states {', '.join(f's{i}' for i in range(states))}", "start s0"]
     for state in range(states):
-        for action in range(3):
+        for action in range(actions):
             reward = f"reward {random.random(objectives).round(3).tolist()}"
             one, other = random.choice(states, 2, replace=False)
             lines.append(
@@ -51,7 +56,7 @@ def main():
         )
     for size in (100, 300):
         beside(f"terrain, size {size}", md.load("terrain", {"size": size}), "BOA*", boa_star)
-    for objectives, horizon, seed in ((3, 4, 0), (3, 4, 1), (4, 3, 0), (4, 3, 1), (6, 3, 0), (6, 3, 1)):
+    for objectives, horizon, seed in ((3, 4, 0), (3, 4, 1), (4, 3, 0), (4, 4, 0), (6, 3, 0), (6, 4, 0)):
         spec = random_spec(objectives, 10, horizon, seed)
         beside(f"random, {objectives} objectives, horizon {horizon}, seed {seed}", spec, "NumPy", numpy_white)
     bounded("drifting_treasure, 10 columns, to 0.1%", md.load("drifting_treasure", {"columns": 10}), epsilon="0.1%")
@@ -60,8 +65,6 @@ def main():
     bounded("workshop, default", md.load("workshop"))
     for size in (16, 50):
         bounded(f"terrain, size {size}, slip 0.1, to 1%", md.load("terrain", {"size": size, "slip": 0.1}), epsilon="1%")
-    spec = md.load("drifting_treasure", {"columns": 8})
-    bounded("drifting_treasure, 8 columns, exact", spec, epsilon=0, time_limit=900, memory_limit=12)
 
 
 if __name__ == "__main__":

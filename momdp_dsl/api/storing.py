@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from pydantic import ValidationError
+
 from momdp_dsl.api.algorithms import ALGORITHMS
 from momdp_dsl.decisions import archive, stored_results
 from momdp_dsl.decisions.sheets import is_csv, write_table
@@ -39,6 +41,10 @@ def as_result(result: ResultLike) -> Result:
 
 
 def _options(algo: str, stored: dict[str, Any]) -> Options:
-    """They only record the run, so one that this release does not have is no reason to refuse the file."""
+    """They only record the run, so one that this release does not take is no reason to refuse the file."""
     record = ALGORITHMS[algo].options if algo in ALGORITHMS else Options
-    return record(**{name: value for name, value in stored.items() if name in record.model_fields})
+    known = {name: value for name, value in stored.items() if name in record.model_fields}
+    try:
+        return record(**known)
+    except ValidationError:
+        return record.model_construct(**known)

@@ -1,6 +1,7 @@
 """Hypothesis strategies for specs. Each is valid by construction, and has a Pareto front."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 from momdp_dsl.language.loading import loads
@@ -50,7 +51,10 @@ def _examples(draw: st.DrawFn, switches: Switches, is_table: bool) -> Spec:
     discount, horizon = draw(switches.discounts()), draw(switches.horizons())
     must_end = switches.cycles and discount == 1 and horizon is None
     if is_table:
-        table = draw_table(draw, switches, must_end=must_end).without_the_unreachable()
+        # Drawn first, so that shrinking starts as late as it can, and the states before that fall away.
+        first = draw(st.sampled_from([*range(switches.max_states - 1, 0, -1), *[0] * 4 * switches.max_states]))
+        table = draw_table(draw, switches, must_end=must_end)
+        table = (replace(table, starts=((Fraction(1), first),)) if first else table).without_the_unreachable()
         signs, lines = table.signs, [replace(table, discount=discount, horizon=horizon).text]
     else:
         signs = tuple(draw(switches.signs()))

@@ -120,7 +120,9 @@ def test_examples_lists_and_prints():
 def test_a_long_front_prints_a_summary():
     lines = momdp("solve", "inventory").stdout.splitlines()
     assert lines[0] == "Exact Pareto front: 343 points"
-    assert len(lines) < 30
+    assert "(15 of 343 points shown; --json gives them all)" in lines
+    assert sum(line.strip()[:1].isdigit() and "|" not in line for line in lines[: lines.index("", 2)]) == 15
+    assert any("*" in line for line in lines)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGINT for one process")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -205,3 +206,9 @@ def test_a_header_with_a_value_of_the_wrong_kind_is_refused(name, tmp_path):
             with pytest.raises(md.MomdpError):
                 loaded_from(members | {"result.json": json.dumps(header)}, tmp_path)
             part[key] = value
+
+
+def test_an_option_that_is_no_longer_valid_does_not_cost_the_result(tmp_path):
+    result = md.solve("space_traders", "pq", steps=500)
+    replace(result, options=result.options.model_copy(update={"update": "retired"})).save(tmp_path / "old")
+    assert md.load_result(tmp_path / "old").options.update == "retired"

@@ -31,7 +31,7 @@ NOTHING_HEAVY = "import sys\ndef test_it(): assert not {'numpy', 'pydantic', 'hy
 def test_the_plugin(files, arguments, code, says, tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    command = [sys.executable, "-m", "pytest", *arguments.split()]
+    command = [sys.executable, "-m", "pytest", "-p", "pytest_momdp", *arguments.split()]
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == code, run.stdout + run.stderr

@@ -62,7 +62,10 @@ def learn_front(
 
 
 def _ascending(program: Program, points: Floats) -> Ints:
-    return np.lexsort((points * program.signs).T[::-1])
+    columns = (points * program.signs).T
+    if len(columns) == 2:  # no two points of such a front share a coordinate, and they mostly come sorted
+        return np.argsort(columns[0], kind="stable")
+    return np.lexsort(columns[::-1])
 
 
 def _front_fields(program: Program, points: Floats) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from momdp_dsl.kernels.rows import (
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.accruing import accrue
 
-CACHE_ROWS_PER_AMOUNT = 8  # a power of two, as the room for amounts is
+SMALLEST_CACHE, CACHE_ROWS_PER_AMOUNT = 1 << 17, 4  # powers of two, as the room for amounts is
 # More than an amount takes, because hashing it costs a hundred times what a node does, and a refusal should be quick.
 BYTES_PER_AMOUNT = 500
 
@@ -84,7 +84,7 @@ class Unfolding:
         keys = new_table(len(scratch))
         add_rows(keys, float_keys(zero))
         is_return = model.start_target[:1] == END
-        cache = np.zeros((0, 2), np.int64)
+        cache = np.full((SMALLEST_CACHE, 2), MISSING)
         self.amounts = Amounts(keys, zero, is_return, np.zeros(0, np.int64), cache, scratch)
         self.layers: list[Layer] = []
         self._nodes = self._bytes = 0
@@ -131,7 +131,8 @@ class Unfolding:
         keys = with_room(amounts.keys, len(amounts.values))
         size = len(keys.rows)
         values, is_return = grown(amounts.values, size), grown(amounts.is_return, size)
-        cache = np.full((CACHE_ROWS_PER_AMOUNT * size, 2), MISSING)
+        rows = CACHE_ROWS_PER_AMOUNT * size
+        cache = amounts.cache if rows <= len(amounts.cache) else np.full((rows, 2), MISSING)
         self.amounts = Amounts(keys, values, is_return, np.full(size, -1), cache, amounts.key)
 
     @property
@@ -160,7 +161,7 @@ def _follow_arcs(
         successors = layer.successor[layer.successor_start[arc] :]
         for place in range(len(sources)):
             question = (reward << 32) + sources[place]
-            slot = np.uint64((sources[place] + 2654435761 * reward) & (len(cache) - 1))
+            slot = np.uint64((sources[place] + 40503 * reward) & (len(cache) - 1))
             if cache[slot, 0] != question:
                 answer = _number_of_sum(amounts, sources[place], rewards[reward], weight)
                 if answer == MISSING:

@@ -8,6 +8,7 @@ import zipfile
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -15,7 +16,6 @@ import pytest
 from gymnasium import spaces
 
 import momdp_dsl as md
-from momdp_dsl.api import solve as solve_api
 from momdp_dsl.api.algorithms import ALGORITHMS
 from momdp_dsl.decisions.stored_results import KINDS
 from tests.commands import momdp
@@ -119,7 +119,7 @@ def test_a_csv_gets_just_the_points(tmp_path):
 def test_an_unwritable_path_fails_before_the_solve(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine.momdp").write_text("maximize a\naction go { end }")
-    monkeypatch.setattr(solve_api, "solve", lambda *_, **__: pytest.fail("it solved"))
+    monkeypatch.setattr("momdp_dsl.cli.solve.api", SimpleNamespace(solve=lambda *_, **__: pytest.fail("it solved")))
     outcome = momdp("solve", "mine.momdp", *arguments)
     assert (outcome.exit_code, "cannot write" in outcome.stderr) == (2, True)
     assert os.listdir() == ["mine.momdp"]

@@ -10,7 +10,7 @@ from momdp_dsl.compiler.branches import DRAW, PROBABILITY, Queue, merge, record_
 from momdp_dsl.compiler.distributions import LEAST_ENUMERATED, next_weight, outcomes
 from momdp_dsl.compiler.machine import FAILURE, begin, execute, failed, first_low, first_offered, first_reward
 from momdp_dsl.compiler.states import States, number_state, unpack
-from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+from momdp_dsl.kernels.arrays import Floats, Indices, Ints, SmallInts, rows_of
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.kernels.rows import MISSING
 
@@ -18,23 +18,27 @@ END = -1
 BEFORE_START = -1  # the state whose one choice is the start
 
 # Why the kernel returned.
-DONE, PAUSED, FAILED, TOO_MANY_BRANCHES, QUEUE_FULL, STATES_FULL, CHOICES_FULL, OUTCOMES_FULL = range(8)
+DONE, PAUSED, FAILED, TOO_MANY_BRANCHES, QUEUE_FULL, STATES_FULL, CHOICES_FULL, OUTCOMES_FULL, REWARDS_FULL = range(9)
 # Its counters move on only when a choice is complete, so after making room it can just be called again.
-NEXT_STATE, NEXT_OFFER, CHOICES, OUTCOMES, TRANSITIONS, NEXT_TICKET, MOST_BRANCHES, COUNTERS = range(8)
+NEXT_STATE, NEXT_OFFER, CHOICES, OUTCOMES, REWARDS, TRANSITIONS, NEXT_TICKET, MOST_BRANCHES, COUNTERS = range(9)
 
 _WORK_PER_SLICE = 20_000_000
 _WORK_PER_BRANCH = 20
 
 
 class Graph(NamedTuple):
-    """The arrays of a Model, with room to spare."""
+    """The arrays of a Model. While they are being filled, they have room to spare."""
 
     choice_start: Ints
     action: SmallInts
     outcome_start: Ints
     target: SmallInts
     probability: Floats
-    reward: Floats
+    reward_start: Ints
+    reward_rows: Floats
+
+    def rewards_of(self, outcomes: Indices) -> Floats:
+        return self.reward_rows.take(rows_of(outcomes, self.outcome_start, self.reward_start), axis=0)
 
 
 @kernel
@@ -55,19 +59,22 @@ def expand(
             count = int(memory[ins.OFFERED_COUNT])
             work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT] + stop - code[ins.GUARDS, ins.OUT]
         for place in range(counters[NEXT_OFFER], count):
-            choice, written = counters[CHOICES], counters[OUTCOMES]
+            choice, first, row = counters[CHOICES], counters[OUTCOMES], counters[REWARDS]
             if state + 1 >= len(graph.choice_start) or choice == len(graph.action):
                 return CHOICES_FULL
             action = int(memory[offered + place])
             _load(memory, values)
             at = begin(code, memory, ins.START if state == BEFORE_START else ins.FIRST_ACTION + action)
-            status, end = _enumerate(code, memory, at, queue, states, graph, written, counters)
+            status, end = _enumerate(code, memory, at, queue, states, graph, counters)
             if status != DONE:
                 return status
-            _sort(graph, written, end)
-            written, targets = _merge_equal(graph, written, end)
-            graph.action[choice], graph.outcome_start[choice + 1] = action, written
-            counters[NEXT_OFFER], counters[CHOICES], counters[OUTCOMES] = place + 1, choice + 1, written
+            columns = 0 if _rewards_agree(graph.reward_rows, row, end - first) else graph.reward_rows.shape[1]
+            _sort(graph, first, end, first - row, columns)
+            end, targets = _merge_equal(graph, first, end, first - row, columns)
+            graph.action[choice] = action
+            counters[OUTCOMES] = graph.outcome_start[choice + 1] = end
+            counters[REWARDS] = graph.reward_start[choice + 1] = row + (end - first if columns else 1)
+            counters[NEXT_OFFER], counters[CHOICES] = place + 1, choice + 1
             counters[TRANSITIONS] += targets
             work += memory[ins.WORK_LIMIT] - memory[ins.WORK_LEFT]
             if work > _WORK_PER_SLICE and place + 1 < count:
@@ -87,9 +94,10 @@ def _load(memory: Floats, values: Floats) -> None:
 
 @inline
 def _enumerate(
-    code: ins.Code, memory: Floats, at: int, queue: Queue, states: States, graph: Graph, written: int, counters: Ints
+    code: ins.Code, memory: Floats, at: int, queue: Queue, states: States, graph: Graph, counters: Ints
 ) -> tuple[int, int]:
-    """Run every branch of one routine, adding an outcome for each. Gives the status and the end of the outcomes."""
+    """Run every branch of one routine, adding an outcome and a reward for each. Gives the status and their end."""
+    written, row = counters[OUTCOMES], counters[REWARDS]
     rewards, lows = first_reward(memory), first_low(memory)
     width, first_ticket = lows - ins.FIRST_ENTRY, counters[NEXT_TICKET]
     record = waiting = free = 0  # the record whose draw is being run through, the next one, and the end of the queue
@@ -118,6 +126,8 @@ def _enumerate(
         else:
             if written == len(graph.target):
                 return OUTCOMES_FULL, written
+            if row == len(graph.reward_rows):
+                return REWARDS_FULL, written
             target = END
             if stopper == ins.GO_ON:
                 target = number_state(states, memory, lows)
@@ -125,9 +135,9 @@ def _enumerate(
                     return STATES_FULL, written
             outcome = np.uint32(written)
             graph.target[outcome], graph.probability[outcome] = target, probability
-            for objective in range(graph.reward.shape[1]):
-                graph.reward[outcome, objective] = memory[np.uint32(rewards + objective)]
-            written += 1
+            for objective in range(graph.reward_rows.shape[1]):
+                graph.reward_rows[np.uint32(row), objective] = memory[np.uint32(rewards + objective)]
+            written, row = written + 1, row + 1
 
         probability = 0.0
         while probability == 0:  # a branch that cannot happen, or whose probability underflows, is not run
@@ -157,43 +167,57 @@ def _enumerate(
 
 
 @inline
-def _order(graph: Graph, one: np.uint32, other: np.uint32) -> float:
+def _rewards_agree(rewards: Floats, first: int, count: int) -> bool:
+    for row in range(first + 1, first + count):
+        for objective in range(rewards.shape[1]):
+            if rewards[np.uint32(row), objective] != rewards[np.uint32(first), objective]:
+                return False
+    return True
+
+
+# Below, the reward of an outcome is `lag` rows before its own place. Only its first `columns` objectives are compared
+# and moved, which is none where the choice's outcomes agree.
+
+
+@inline
+def _order(graph: Graph, one: int, other: int, lag: int, columns: int) -> float:
     """Negative, zero or positive as one outcome sorts before, with or after the other."""
-    if graph.target[one] != graph.target[other]:
-        return float(graph.target[one] - graph.target[other])
-    for objective in range(graph.reward.shape[1]):
-        if graph.reward[one, objective] != graph.reward[other, objective]:
-            return graph.reward[one, objective] - graph.reward[other, objective]
+    if graph.target[np.uint32(one)] != graph.target[np.uint32(other)]:
+        return float(graph.target[np.uint32(one)] - graph.target[np.uint32(other)])
+    for objective in range(columns):
+        if graph.reward_rows[one - lag, objective] != graph.reward_rows[other - lag, objective]:
+            return graph.reward_rows[one - lag, objective] - graph.reward_rows[other - lag, objective]
     return 0.0
 
 
 @inline
-def _sort(graph: Graph, first: int, end: int) -> None:
+def _sort(graph: Graph, first: int, end: int, lag: int, columns: int) -> None:
     """Shell's sort, which needs no space, and is an insertion sort on the few outcomes of most steps."""
     gap = 1
     while gap * 8 < end - first:
         gap = gap * 9 // 4 + 1
     while gap:
         for place in range(first + gap, end):
-            while place - gap >= first and _order(graph, np.uint32(place - gap), np.uint32(place)) > 0:
+            while place - gap >= first and _order(graph, place - gap, place, lag, columns) > 0:
                 one, other = np.uint32(place - gap), np.uint32(place)
                 graph.target[one], graph.target[other] = graph.target[other], graph.target[one]
                 graph.probability[one], graph.probability[other] = graph.probability[other], graph.probability[one]
-                for objective in range(graph.reward.shape[1]):
-                    held = graph.reward[one, objective]
-                    graph.reward[one, objective] = graph.reward[other, objective]
-                    graph.reward[other, objective] = held
+                one, other = np.uint32(place - gap - lag), np.uint32(place - lag)
+                for objective in range(columns):
+                    held = graph.reward_rows[one, objective]
+                    graph.reward_rows[one, objective] = graph.reward_rows[other, objective]
+                    graph.reward_rows[other, objective] = held
                 place -= gap
         gap = gap * 4 // 9 if gap != 2 else 1
 
 
 @inline
-def _merge_equal(graph: Graph, first: int, end: int) -> tuple[int, int]:
+def _merge_equal(graph: Graph, first: int, end: int, lag: int, columns: int) -> tuple[int, int]:
     """Merge sorted outcomes that have one target and one reward. Gives their new end, and how many targets differ."""
     last, targets = first, 1
     for place in range(first + 1, end):
         source, kept = np.uint32(place), np.uint32(last)
-        if _order(graph, kept, source) == 0:
+        if _order(graph, last, place, lag, columns) == 0:
             graph.probability[kept] += graph.probability[source]
             continue
         targets += graph.target[kept] != graph.target[source]
@@ -201,6 +225,6 @@ def _merge_equal(graph: Graph, first: int, end: int) -> tuple[int, int]:
         if last != place:
             kept = np.uint32(last)
             graph.target[kept], graph.probability[kept] = graph.target[source], graph.probability[source]
-            for objective in range(graph.reward.shape[1]):
-                graph.reward[kept, objective] = graph.reward[source, objective]
+            for objective in range(columns):
+                graph.reward_rows[last - lag, objective] = graph.reward_rows[place - lag, objective]
     return last + 1, targets

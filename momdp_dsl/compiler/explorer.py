@@ -9,7 +9,16 @@ from momdp_dsl import limits, progress
 from momdp_dsl.compiler import expansion as kernel
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler.branches import new_queue
-from momdp_dsl.compiler.expansion import BEFORE_START, CHOICES, NEXT_STATE, OUTCOMES, TRANSITIONS, Graph, expand
+from momdp_dsl.compiler.expansion import (
+    BEFORE_START,
+    CHOICES,
+    NEXT_STATE,
+    OUTCOMES,
+    REWARDS,
+    TRANSITIONS,
+    Graph,
+    expand,
+)
 from momdp_dsl.compiler.faults import Step, situated, step_error
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.states import new_states, observations
@@ -41,7 +50,8 @@ class Explorer:
             outcome_start=np.zeros(room + 1, np.int64),
             target=np.zeros(room, np.int32),
             probability=np.zeros(room),
-            reward=np.zeros((room, len(program.objectives))),
+            reward_start=np.zeros(room + 1, np.int64),
+            reward_rows=np.zeros((room, len(program.objectives))),
         )
         self.counters = np.zeros(kernel.COUNTERS, np.int64)
         self.counters[[NEXT_STATE, kernel.NEXT_TICKET, kernel.MOST_BRANCHES]] = BEFORE_START, 1, limits.BRANCHES.value
@@ -52,13 +62,22 @@ class Explorer:
     def found(self) -> int:
         return int(self.states.table.size[0])
 
+    @property
+    def written(self) -> Graph:
+        """The choices that are complete so far, as views that hold until the next `advance`."""
+        return Graph(*(array[:length] for array, length in zip(self.graph, self._lengths, strict=True)))
+
+    @property
+    def _lengths(self) -> tuple[int, ...]:
+        done, choices, outcomes, rewards = self.counters[[NEXT_STATE, CHOICES, OUTCOMES, REWARDS]].tolist()
+        return done + 1, choices, choices + 1, outcomes, outcomes, choices + 1, rewards
+
     def run(self) -> Graph:
         """Explore every state, and cut the arrays to size."""
         while not self.advance():
             progress.report(f"building the model: {self.found:,} states")
-        choices, outcomes = self.counters[[CHOICES, OUTCOMES]].tolist()
         arrays: list[NDArray[Any]] = list(self.graph)
-        for array, length in zip(arrays, (self.found + 1, choices, choices + 1, *[outcomes] * 3), strict=True):
+        for array, length in zip(arrays, self._lengths, strict=True):
             array.resize((length, *array.shape[1:]), refcheck=False)  # in place; nothing else refers to them
         return self.graph
 
@@ -76,7 +95,7 @@ class Explorer:
             count = self.counters[OUTCOMES]
             self.start_target = self.graph.target[:count].copy()
             self.start_probability = self.graph.probability[:count].copy()
-            self.counters[[CHOICES, OUTCOMES, TRANSITIONS]] = self.graph.choice_start[0] = 0
+            self.counters[[CHOICES, OUTCOMES, REWARDS, TRANSITIONS]] = self.graph.choice_start[0] = 0
         try:
             self._make_room(status)
         except MemoryError:
@@ -93,21 +112,27 @@ class Explorer:
         elif status == kernel.STATES_FULL:
             self.states = self.states._replace(table=with_room(self.states.table, self.found))
         elif status == kernel.OUTCOMES_FULL:
-            most = min(limits.MEMORY.value * 10**6 // self._outcome_bytes, limits.WIDEST_INDEX)
-            if len(self.graph.target) >= most:
-                raise self._out_of_memory()
-            self._grow(min(self._more(self.graph.target), most), "target", "probability", "reward")
+            self._grow_within_limit("target", "probability")
+        elif status == kernel.REWARDS_FULL:
+            self._grow_within_limit("reward_rows")
         elif status == kernel.CHOICES_FULL and self.counters[NEXT_STATE] + 1 >= len(self.graph.choice_start):
             self._grow(self._more(self.graph.choice_start), "choice_start")
         elif status == kernel.CHOICES_FULL:
             self._grow(min(self._more(self.graph.action), len(self.graph.action) + 2**24), "action")
-            self._grow(len(self.graph.action) + 1, "outcome_start")
+            self._grow(len(self.graph.action) + 1, "outcome_start", "reward_start")
 
     def _more(self, array: NDArray[Any]) -> int:
         """A new length. A large model gets enough for every conceivable state at once, to spare the copying."""
         done = int(self.counters[NEXT_STATE])
         forecast = 1.1 * len(self.states.direct) / done if done > _FIRST_ROOM else 0
         return int(len(array) * max(_GROWTH, forecast if forecast < _MOST_FORECAST else 0))
+
+    def _grow_within_limit(self, *fields: str) -> None:
+        arrays = [getattr(self.graph, field) for field in fields]
+        most = min(limits.MEMORY.value * 10**6 // sum(array.strides[0] for array in arrays), limits.WIDEST_INDEX)
+        if len(arrays[0]) >= most:
+            raise self._out_of_memory()
+        self._grow(min(self._more(arrays[0]), most), *fields)
 
     def _grow(self, length: int, *fields: str) -> None:
         """One array at a time, so that only one is held twice. Room that is never written takes no memory."""
@@ -157,17 +182,18 @@ class Explorer:
 
     def path(self, state: int) -> list[Step]:
         """A shortest path from the start. States are found breadth first, so the first outcome into each is on one."""
-        done, choices, outcomes = self.counters[[NEXT_STATE, CHOICES, OUTCOMES]].tolist()
+        graph = self.written
+        outcomes = len(graph.target)
         first_outcome = np.full(self.found + 1, outcomes)  # END indexes the spare last place
-        np.minimum.at(first_outcome, self.graph.target[:outcomes], np.arange(outcomes))
-        choice = np.searchsorted(self.graph.outcome_start[: choices + 1], first_outcome, "right") - 1
-        parent = np.searchsorted(self.graph.choice_start[: done + 1], choice, "right") - 1
+        np.minimum.at(first_outcome, graph.target, np.arange(outcomes))
+        choice = np.searchsorted(graph.outcome_start, first_outcome, "right") - 1
+        parent = np.searchsorted(graph.choice_start, choice, "right") - 1
         last_start, trail = self.start_target.max(), []
         while state > last_start:
             trail.append(state)
             state = parent[state]
         children = np.array(trail[::-1], np.int64)
-        actions = self.graph.action[choice[children]].tolist()
+        actions = graph.action[choice[children]].tolist()
         return list(zip(observations(self.states, parent[children]), actions, strict=True))
 
 

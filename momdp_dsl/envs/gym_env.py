@@ -72,7 +72,7 @@ class SpecEnv(gymnasium.Env):
     def reward_space(self) -> spaces.Box:
         """The least and greatest rewards. They are infinite for a model too large to enumerate at once."""
         try:
-            rewards = build_model(self.program, max_states=_MOST_STATES_FOR_BOUNDS).reward
+            rewards = build_model(self.program, max_states=_MOST_STATES_FOR_BOUNDS).reward_rows
         except MomdpError:  # a fault in the spec is raised by the step that meets it
             return spaces.Box(-np.inf, np.inf, (self.reward_dim,), np.float64)
         # Zero is always included: a terminal start gives it, and so does a step after the end.

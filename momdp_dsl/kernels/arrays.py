@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 SmallInts = NDArray[np.int32]
 Bools = NDArray[np.bool_]
+Indices = NDArray[np.integer[Any]] | np.integer[Any] | int
 
 
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
@@ -30,6 +31,14 @@ def offsets(sizes: NDArray[Any]) -> Ints:
 def owners(starts: Ints) -> Ints:
     """For each item of some consecutive runs, the run that it lies in."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def rows_of(items: Indices, starts: Ints, row_starts: Ints) -> Indices:
+    """Each item's row, where a run has either one row that its items share or one row for each of them."""
+    if starts[-1] == row_starts[-1]:
+        return items
+    run = starts.searchsorted(items, "right") - 1
+    return np.minimum(row_starts[run] + (items - starts[run]), row_starts[run + 1] - 1)
 
 
 def gather_runs(starts: Ints, chosen: NDArray[Any]) -> tuple[Ints, Ints]:

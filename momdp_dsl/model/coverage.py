@@ -20,7 +20,7 @@ def never_reached(program: Program, graph: Graph, observed: Ints, memory: Floats
     yield from _several(unoffered, "action", "no reachable state offers it: mend its guard or rows, or remove it")
     yield from _several(_branches(program, memory), "branch", "mend its condition or probability, or remove it")
     for index, objective in enumerate(program.spec.objectives):
-        column = graph.reward[:, index]
+        column = graph.reward_rows[:, index]
         if not any(column[first : first + _CHUNK].any() for first in range(0, len(column), _CHUNK)):
             yield warning(
                 objective.span, f"the objective `{objective.name}` is never rewarded", "reward it or remove it"

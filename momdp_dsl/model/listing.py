@@ -95,7 +95,7 @@ def _of_copies(model: Model, namer: Program, kept: Ints, numbers: Ints) -> Listi
         action=model.action[choices[choice]].astype(np.int64),
         next_state=numbers[model.target[outcomes]],
         probability=model.probability[outcomes],
-        reward=model.reward[outcomes] * model.program.signs + 0.0,
+        reward=model.rewards_of(outcomes) * model.program.signs + 0.0,
     )
 
 

@@ -1,11 +1,14 @@
 """The explicit model: every reachable state with its choices and their outcomes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from momdp_dsl.compiler.expansion import END as END
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+from momdp_dsl.kernels.arrays import Floats, Indices, Ints, SmallInts, rows_of
 from momdp_dsl.language.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ class Model:
 
     A state's choices are its offered actions, in declaration order. A choice's outcomes have positive probability,
     are sorted by target, and differ in target or in reward. The target of an outcome that ends the episode is END.
+    A choice has one row of `reward_rows` if its outcomes all earn the same, and otherwise one for each, in order.
     """
 
     program: Program
@@ -27,12 +31,22 @@ class Model:
     outcome_start: Ints  # choices + 1
     target: SmallInts  # per outcome
     probability: Floats  # per outcome
-    reward: Floats  # outcomes x objectives, every objective maximised, not discounted
+    reward_start: Ints  # choices + 1
+    reward_rows: Floats  # rows x objectives, every objective maximised, not discounted
     start_target: SmallInts  # distinct and sorted; END stands for the starts that are terminal
     start_probability: Floats
     states: int  # for reports: distinct states without the step count
     transitions: int  # for reports: distinct (state, action, target) without the step count
     warnings: tuple[Diagnostic, ...] = ()  # what is never reached or rewarded; `program.warnings` has the others
+
+    def rewards_of(self, outcomes: Indices) -> Floats:
+        """The reward of one outcome, or a row for each of an array of them."""
+        return self.reward_rows.take(rows_of(outcomes, self.outcome_start, self.reward_start), axis=0)
+
+    @cached_property
+    def reward(self) -> Floats:
+        """Outcomes x objectives, which can be far larger than the model."""
+        return self.rewards_of(np.arange(len(self.target)))
 
     def to_arrays(self, *, sparse: bool = False) -> dict[str, Any]:
         """The arguments of `from_arrays`, by name: `P` is (A, S, S), and `R` the expected rewards, (S, A, K)."""

@@ -17,7 +17,7 @@ def observed(model, state):
 def outcomes_of(model, choice):
     """The probability of each (next observation or None, reward)."""
     return {
-        (observed(model, model.target[at]), tuple(model.reward[at].tolist())): model.probability[at]
+        (observed(model, model.target[at]), tuple(model.rewards_of(at).tolist())): model.probability[at]
         for at in range(model.outcome_start[choice], model.outcome_start[choice + 1])
     }
 

@@ -125,7 +125,7 @@ def test_parameters_count_with_the_last_fastest(high):
     model = model_of(f"maximize r\naction a(i: -1..{high}, j: {{p, q}}) when i != j {{ r += 10 * i + j; end }}")
     pairs = [(i, j) for i in range(-1, high + 1) for j in (0, 1) if i != j]
     assert [model.program.actions[action] for action in model.action] == [f"a({i}, {'pq'[j]})" for i, j in pairs]
-    assert model.reward[:, 0].tolist() == [10 * i + j for i, j in pairs]
+    assert model.reward_rows[:, 0].tolist() == [10 * i + j for i, j in pairs]
 
 
 def test_a_terminal_start_runs_nothing():

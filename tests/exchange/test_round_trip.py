@@ -44,7 +44,7 @@ def assert_same_model(spec, back):
     assert ours.program.signs.tolist() == theirs.program.signs.tolist()
     assert (len(ours.observations), len(ours.target)) == (len(theirs.observations), len(theirs.target))
     assert sorted(ours.action) == sorted(theirs.action)
-    assert sorted(ours.reward.tolist()) == sorted(theirs.reward.tolist())
+    assert sorted(ours.reward_rows.tolist()) == sorted(theirs.reward_rows.tolist())
     assert np.sort(ours.probability) == pytest.approx(np.sort(theirs.probability), rel=1e-14, abs=0)
 
 

@@ -94,7 +94,7 @@ def test_words_are_reserved_only_where_they_could_be_misread():
     program = compile_spec(loads(AWKWARD_PROGRAM))
     assert program.objectives == ("reward", "utility")
     assert program.actions == ("end(north, false)", "end(north, true)", "end(south, false)", "end(south, true)")
-    assert build_model(program).reward[0].tolist() == [-2, 4]
+    assert build_model(program).rewards_of(0).tolist() == [-2, 4]
 
 
 @pytest.mark.parametrize("text", [ACCENTED, AWKWARD_TABLE, *(path.read_text("utf-8") for path in bundled().values())])

@@ -47,7 +47,12 @@ def test_a_model_keeps_its_promises(name, constants):
     assert (model.probability > 0).all()
     assert np.bincount(choice, model.probability) == pytest.approx(1, abs=1e-14)
     assert (np.diff(model.action)[np.diff(state) == 0] > 0).all()
-    outcomes = np.column_stack([choice, model.target, model.reward])
+    rewards = model.rewards_of(np.arange(len(choice)))
+    first_rewards = rewards[model.outcome_start[choice]]
+    differ = np.bincount(choice, (rewards != first_rewards).any(axis=1)) > 0
+    assert np.array_equal(np.diff(model.reward_start), np.where(differ, np.diff(model.outcome_start), 1))
+    assert (model.reward_start[0], model.reward_start[-1]) == (0, len(model.reward_rows))
+    outcomes = np.column_stack([choice, model.target, rewards])
     assert np.array_equal(np.unique(outcomes, axis=0), outcomes)  # sorted, and distinct
     plain = [tuple(row[: None if model.program.horizon is None else -1]) for row in model.observations.tolist()]
     triples = zip(state[choice], model.action[choice], model.target, strict=True)
@@ -67,6 +72,21 @@ def test_outcomes_merge_only_where_target_and_reward_agree():
     )
     assert outcomes_of(model, 0) == {(None, (-1,)): 0.375, ((0,), (0,)): 0.375, ((0,), (-2,)): 0.25}
     assert model.transitions == 2
+
+
+def test_a_reward_is_stored_once_where_a_choices_outcomes_agree():
+    model = model_of(
+        "maximize a, b; var x: 0..2 = 0\n"
+        "action same when x == 0 { reward (1, 2); x ~ uniform(0, 2) }\n"
+        "action own when x == 0 { let n ~ uniform(0, 2); x = 2 - n; reward (7, n) }\n"
+        "action stop when x > 0 { reward (x, 0); end }"
+    )
+    assert model.outcome_start.tolist() == [0, 3, 6, 7, 8]
+    assert model.reward_start.tolist() == [0, 1, 4, 5, 6]
+    assert model.reward_rows.tolist() == [[1, 2], [7, 2], [7, 1], [7, 0], [1, 0], [2, 0]]
+    assert model.rewards_of(np.array([7, 2, 0, 5, 3])).tolist() == [[2, 0], [1, 2], [1, 2], [7, 0], [7, 2]]
+    assert model.rewards_of(4).tolist() == [7, 1]
+    assert model.rewards_of(np.arange(0)).shape == (0, 2)
 
 
 def test_states_wider_than_one_word():
@@ -94,7 +114,7 @@ def test_a_long_table_with_an_action_for_each_state():
     text += "".join(f"{n}, quit -> {count}\n{n}, a{n} -> {n + 1} reward [{n}]\n" for n in range(count))
     model = model_of(text)
     assert model.action.tolist() == [action for n in range(count) for action in (n, count)]
-    assert model.reward[::2, 0].tolist() == list(range(count))
+    assert model.reward_rows[::2, 0].tolist() == list(range(count))
 
 
 def test_a_caller_can_ask_for_fewer_states():

@@ -1,11 +1,18 @@
 """The decision graph: all that a backup of expected returns needs to know."""
 
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_runs, offsets, owners
+from momdp_dsl import progress
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, offsets, owners
+from momdp_dsl.kernels.jit import kernel
+
+# What rounding leaves of a cancellation is zero. Ties are relative, so it could pass for a real difference.
+CANCELLED = 1e-14
+_OUTCOMES_PER_SLICE = 20_000_000
 
 
 class Graph(NamedTuple):
@@ -18,53 +25,95 @@ class Graph(NamedTuple):
     choice_start: Ints  # states + 1
     action: SmallInts  # per choice
     reward: Floats  # choices x objectives: the mean reward
-    may_stop: Bools  # per choice: it can end the episode, or the discount is below 1
+    stop: Floats  # per choice: the chance of ending, the discount's share included; never taken as 1 minus a sum
     edge_start: Ints  # choices + 1
     target: SmallInts  # per edge
     weight: Floats  # per edge: discount * probability
 
+    @property
+    def may_stop(self) -> Bools:
+        return self.stop > 0
 
-def graph_of_outcomes(
-    *,
-    choice_start: Ints,
-    action: SmallInts,
-    outcome_start: Ints,
-    target: SmallInts,
-    probability: Floats,
-    reward: Floats,
-    start_target: SmallInts,
-    start_probability: Floats,
-    discount: float,
+
+class Outcomes(NamedTuple):
+    """Those of some choices, as a `Model` keeps them. A negative target ends the episode."""
+
+    start: Ints  # choices + 1
+    target: SmallInts
+    probability: Floats
+    reward_start: Ints  # choices + 1: each has one row of rewards, or one per outcome
+    reward_rows: Floats
+    discount: float
+
+
+def start_outcomes(start: Ints, target: SmallInts, probability: Floats, objectives: int) -> Outcomes:
+    """Draws of a start state, which have no reward and no discount."""
+    return Outcomes(start, target, probability, np.arange(len(start)), np.zeros((len(start) - 1, objectives)), 1.0)
+
+
+def rooted_graph(
+    choice_start: Ints, action: SmallInts, steps: Outcomes, start_target: SmallInts, start_probability: Floats
 ) -> Graph:
-    """Merge each choice's outcomes, which are sorted by target, and add the root. A negative target ends the episode.
+    """A state may have no choice; no policy of the graph then enters it."""
+    objectives = steps.reward_rows.shape[1]
+    root = start_outcomes(np.array([0, len(start_target)]), start_target, start_probability, objectives)
+    return graph_of(np.append(choice_start, len(action) + 1), np.append(action, 0), [steps, root])
 
-    A state may have no choice; no policy of the graph then enters it.
-    """
-    first_outcomes = outcome_start[:-1]
-    mean = np.zeros((len(action) + 1, reward.shape[1]))
-    may_stop = np.append(target[first_outcomes] < 0, (start_target < 0).any())
-    may_stop[:-1] |= discount < 1
-    for objective in range(reward.shape[1]):
-        terms = probability * reward[:, objective]
-        total = np.add.reduceat(terms, first_outcomes)
-        # What rounding leaves of a cancellation is zero. Ties are relative, so it could pass for a real difference.
-        mean[:-1, objective] = np.where(abs(total) > 1e-14 * np.add.reduceat(abs(terms), first_outcomes), total, 0.0)
 
-    outcome_start = np.append(outcome_start, len(target) + len(start_target))
-    target = np.concatenate([target, start_target])
-    begins_edge = np.append(True, target[1:] != target[:-1])
-    begins_edge[outcome_start[:-1]] = True
-    weight = np.add.reduceat(np.append(discount * probability, start_probability), np.flatnonzero(begins_edge))
-    goes_on = target >= 0
-    return Graph(
-        np.append(choice_start, len(action) + 1).astype(np.int64),
-        np.append(action, 0).astype(np.int32),
-        mean,
-        may_stop,
-        offsets(begins_edge & goes_on)[outcome_start],
-        target[begins_edge & goes_on].astype(np.int32),
-        weight[goes_on[begins_edge]],
+def graph_of(choice_start: Ints, action: np.ndarray, parts: Sequence[Outcomes]) -> Graph:
+    """The parts hold all choices in turn. Neighbouring outcomes with one target merge into an edge."""
+    choices, room = len(action), sum(int(part.start[-1] - part.start[0]) for part in parts)
+    graph = Graph(
+        choice_start.astype(np.int64),
+        action.astype(np.int32),
+        np.empty((choices, parts[0].reward_rows.shape[1])),
+        np.empty(choices),
+        np.zeros(choices + 1, np.int64),
+        np.empty(room, np.int32),
+        np.empty(room),
     )
+    done = 0
+    for part in parts:
+        # 1 - 0.999999 is wrong from its eleventh digit on, unless it is taken of the number as it was written.
+        fading = float(1 - Decimal(repr(part.discount)))
+        first = 0
+        while first < len(part.start) - 1:
+            progress.report("merging outcomes", (done + first) / choices)
+            first = _merge_outcomes(part, fading, first, done, graph)
+        done += first
+    edges = graph.edge_start[-1]
+    return graph._replace(target=graph.target[:edges], weight=graph.weight[:edges])
+
+
+@kernel
+def _merge_outcomes(outcomes: Outcomes, fading: float, first: int, before: int, graph: Graph) -> int:
+    """Write the choices from `first` on for a while, after `before` choices of the graph. Returns the next one."""
+    edge = graph.edge_start[before + first]
+    for choice in range(first, len(outcomes.start) - 1):
+        begin, end = outcomes.start[choice], outcomes.start[choice + 1]
+        if begin - outcomes.start[first] > _OUTCOMES_PER_SLICE:
+            return choice
+        ending, latest = 0.0, -1
+        for outcome in range(np.uint64(begin), np.uint64(end)):
+            target, weight = outcomes.target[outcome], outcomes.discount * outcomes.probability[outcome]
+            if target < 0:
+                ending += weight
+            elif target == latest:
+                graph.weight[edge - 1] += weight
+            else:
+                graph.target[np.uint64(edge)], graph.weight[np.uint64(edge)], latest = target, weight, target
+                edge += 1
+        graph.stop[before + choice], graph.edge_start[before + choice + 1] = fading + ending, edge
+
+        row, rows = outcomes.reward_start[choice], outcomes.reward_start[choice + 1] - outcomes.reward_start[choice]
+        for objective in range(graph.reward.shape[1]):
+            mean = size = 0.0
+            for place in range(rows):
+                term = outcomes.reward_rows[row + place, objective]
+                term *= outcomes.probability[begin + place] if rows > 1 else 1.0
+                mean, size = mean + term, size + abs(term)
+            graph.reward[before + choice, objective] = mean if abs(mean) > CANCELLED * size else 0.0
+    return len(outcomes.start) - 1
 
 
 def state_count(graph: Graph) -> int:
@@ -72,22 +121,28 @@ def state_count(graph: Graph) -> int:
     return len(graph.choice_start) - 1
 
 
-def with_choices(graph: Graph, keep: NDArray[np.bool_]) -> Graph:
+def state_edges(graph: Graph) -> tuple[Ints, Ints]:
+    """Where the edges of all of each state's choices begin and end."""
+    starts = graph.edge_start[graph.choice_start]
+    return starts[:-1], starts[1:]
+
+
+def with_choices(graph: Graph, keep: Bools) -> Graph:
     """The graph with only some of its choices. States keep their numbers."""
     if keep.all():
         return graph
-    kept = np.flatnonzero(keep)
-    edge_start, edges = gather_runs(graph.edge_start, kept)
-    return Graph(
-        offsets(keep)[graph.choice_start],
-        graph.action[kept],
-        graph.reward[kept],
-        graph.may_stop[kept],
-        edge_start,
-        graph.target[edges],
-        graph.weight[edges],
+    sizes = np.diff(graph.edge_start)
+    edges = np.repeat(keep, sizes)
+    choices = graph.action[keep], graph.reward[keep], graph.stop[keep], offsets(sizes[keep])
+    return Graph(offsets(keep)[graph.choice_start], *choices, graph.target[edges], graph.weight[edges])
+
+
+def with_states(graph: Graph, keep: Bools) -> Graph:
+    """The graph with only some of its states, numbered anew. Their choices must lead to no others."""
+    if keep.all():
+        return graph
+    graph = with_choices(graph, keep[owners(graph.choice_start)])
+    return graph._replace(
+        choice_start=np.append(graph.choice_start[:-1][keep], len(graph.action)),
+        target=offsets(keep).astype(np.int32)[graph.target],
     )
-
-
-def edge_sources(graph: Graph) -> Ints:
-    return owners(graph.edge_start[graph.choice_start])

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.kernels.arrays import Ints, SmallInts
+from momdp_dsl.kernels.arrays import Bools, Ints, SmallInts
+from momdp_dsl.kernels.grouping import grouped
 from momdp_dsl.kernels.jit import kernel
 
 UNREACHED = -1
+_UNSEEN, _FINISHED = 0, 2**31 - 1
 
 
 class Components(NamedTuple):
@@ -16,14 +18,25 @@ class Components(NamedTuple):
     of_node: Ints
     members: Ints  # component after component; within one, by falling number
     start: Ints  # where each component begins in `members`, and where the last one ends
-    height: Ints  # per component: the most components that a path from it can pass after it
+
+    @property
+    def sizes(self) -> Ints:
+        return self.start[1:] - self.start[:-1]
 
 
 def strong_components(first: Ints, last: Ints, target: SmallInts) -> Components:
     nodes = len(first)
-    found = Components(np.full(nodes, UNREACHED), *(np.zeros(nodes + extra, np.int64) for extra in (0, 1, 0)))
-    count = _tarjan(first, last, target, found, np.zeros((5, nodes), np.int64))
-    return found._replace(start=found.start[: count + 1], height=found.height[:count])
+    of_node = np.empty(nodes, np.int64)
+    count = _tarjan(first, last, target, np.zeros(nodes, np.int32), of_node, np.empty((4, nodes), np.int64))
+    start, members = grouped(np.arange(nodes - 1, -1, -1), of_node, count)
+    return Components(of_node, members, start)
+
+
+def heights(first: Ints, last: Ints, target: SmallInts, components: Components) -> tuple[Ints, Bools]:
+    """Per component: the most components that a path from it can pass after it, and whether it has a cycle."""
+    height, has_cycle = np.zeros(len(components.sizes), np.int64), np.zeros(len(components.sizes), np.bool_)
+    _climb(first, last, target, components, height, has_cycle)
+    return height, has_cycle
 
 
 def depths(first: Ints, last: Ints, target: SmallInts, sources: Ints) -> Ints:
@@ -51,52 +64,44 @@ def _breadth_first(first: Ints, last: Ints, target: SmallInts, depth: Ints, queu
 
 
 @kernel
-def _tarjan(first: Ints, last: Ints, target: SmallInts, found: Components, scratch: Ints) -> int:
-    """Tarjan's (1972) algorithm without recursion. Returns the number of components."""
-    number, lowest, cursor, path, finished = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    visited = waiting = count = 0
-    for source in range(len(first)):
-        if number[source] != 0:
-            continue
-        path[0], length = source, 1
-        while length > 0:
-            node = path[length - 1]
-            if number[node] == 0:
-                visited += 1
-                number[node] = lowest[node] = visited
-                cursor[node] = first[node]
-            if cursor[node] < last[node]:
-                successor = target[cursor[node]]
-                if number[successor] == 0:
-                    path[length] = successor
-                    length += 1
-                else:
-                    cursor[node] += 1
-                    if found.of_node[successor] == UNREACHED:
-                        lowest[node] = min(lowest[node], lowest[successor])
-                continue
-            length -= 1
-            finished[waiting] = node
-            waiting += 1
-            if lowest[node] < number[node]:
-                continue
-            begin = waiting
-            while begin > 0 and number[finished[begin - 1]] >= number[node]:
-                begin -= 1
-                found.of_node[finished[begin]] = count
-            for place in range(begin, waiting):
-                member = finished[place]
-                for edge in range(first[member], last[member]):
-                    other = found.of_node[target[edge]]
-                    if other != count:
-                        found.height[count] = max(found.height[count], found.height[other] + 1)
-            found.start[count + 1] = found.start[count] + waiting - begin
-            waiting = begin
-            count += 1
+def _climb(first: Ints, last: Ints, target: SmallInts, components: Components, height: Ints, has_cycle: Bools) -> None:
+    for node in components.members:
+        own = components.of_node[node]
+        for edge in range(np.uint64(first[node]), np.uint64(last[node])):
+            other = components.of_node[np.uint32(target[edge])]
+            if other == own:
+                has_cycle[own] = True
+            else:
+                height[own] = max(height[own], height[other] + 1)
 
-    for component in range(count):
-        cursor[component] = found.start[component + 1]
-    for node in range(len(first)):
-        cursor[found.of_node[node]] -= 1
-        found.members[cursor[found.of_node[node]]] = node
+
+@kernel
+def _tarjan(first: Ints, last: Ints, target: SmallInts, lowest: SmallInts, of_node: Ints, scratch: Ints) -> int:
+    """Tarjan's (1972) algorithm without recursion, reading one number per edge. Returns the number of components."""
+    path, number, cursor, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
+    visited = waiting_count = count = 0
+    for source in range(len(first)):
+        path[0], depth = source, 0 if lowest[source] == _UNSEEN else -1
+        while depth >= 0:
+            node = path[depth]
+            if lowest[node] == _UNSEEN:
+                visited += 1
+                lowest[node], number[depth], cursor[depth] = visited, visited, first[node]
+                waiting[waiting_count] = node
+                waiting_count += 1
+            low, edge, end = lowest[node], cursor[depth], last[node]
+            while edge < end and (reached := lowest[np.uint32(target[np.uint64(edge)])]) != _UNSEEN:
+                low = min(low, reached)
+                edge += 1
+            lowest[node], cursor[depth] = low, edge
+            if edge < end:
+                depth += 1
+                path[depth] = target[edge]
+                continue
+            if low == number[depth]:
+                while lowest[node] != _FINISHED:
+                    waiting_count -= 1
+                    lowest[waiting[waiting_count]], of_node[waiting[waiting_count]] = _FINISHED, count
+                count += 1
+            depth -= 1
     return count

@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.graph import Graph, edge_sources, state_count, with_choices
-from momdp_dsl.kernels.arrays import Bools, Ints, offsets, owners
-from momdp_dsl.kernels.jit import kernel
-from momdp_dsl.planning.components import UNREACHED, Components, depths, strong_components
+from momdp_dsl.fronts.graph import Graph, state_count, with_choices, with_states
+from momdp_dsl.fronts.graph import state_edges as state_edges
+from momdp_dsl.kernels.arrays import Bools, Ints, SmallInts, owners
+from momdp_dsl.kernels.jit import inline, kernel
+from momdp_dsl.planning.bellman import Bellman, bellman_of
+from momdp_dsl.planning.components import UNREACHED, Components, depths, heights, strong_components
+
+_NONE = -1
 
 
 class NoEnding(MomdpError):
@@ -34,14 +39,19 @@ class Problem:
 
     @cached_property
     def components(self) -> Components:
-        first, last = state_edges(self.graph)
-        return strong_components(first, last, self.graph.target)
+        return strong_components(*state_edges(self.graph), self.graph.target)
+
+    @cached_property
+    def bellman(self) -> Bellman:
+        return bellman_of(self.graph, self.components, np.array([self.root]))
+
+    @cached_property
+    def _heights(self) -> tuple[Ints, Bools]:
+        return heights(*state_edges(self.graph), self.graph.target, self.components)
 
     @cached_property
     def on_cycle(self) -> Bools:
-        sources = edge_sources(self.graph)
-        inside = self.components.of_node[sources] == self.components.of_node[self.graph.target]
-        return np.bincount(sources[inside], minlength=len(self.origin)) > 0
+        return self._heights[1][self.components.of_node]
 
     @cached_property
     def stages(self) -> list[list[Ints]]:
@@ -50,7 +60,7 @@ class Problem:
         Within a cycle, states far from the start come first, because that is where values mostly flow from.
         """
         depth = depths(*state_edges(self.graph), self.graph.target, np.array([self.root]))
-        height = self.components.height[self.components.of_node]
+        height = self._heights[0][self.components.of_node]
         layer = np.where(self.on_cycle, -depth, 0)
         order = np.lexsort((layer, height))
         cuts = np.flatnonzero((np.diff(height[order]) != 0) | (np.diff(layer[order]) != 0)) + 1
@@ -59,99 +69,153 @@ class Problem:
             stages[height[states[0]]].append(states)
         return stages
 
-    @cached_property
-    def order(self) -> Ints:
-        return np.concatenate([layer for stage in self.stages for layer in stage])
+
+def ending_problem(graph: Graph, *, is_connected: bool = False) -> Problem:
+    """Raises NoEnding if the root is lost. `is_connected` says that the root reaches every state."""
+    root, keep = state_count(graph) - 1, np.ones(len(graph.action), np.bool_)
+    policy = graph.choice_start[:-1]
+    if not _always_ends(graph):
+        routes = Routes(graph)
+        policy = routes.trimmed(graph.may_stop, keep)
+        if policy[root] == _NONE:
+            raise NoEnding(np.flatnonzero(routes.cut_off()[:root]))
+    if is_connected and keep.all():
+        return Problem(graph, np.arange(root + 1), policy)
+    kept = with_choices(graph, keep)
+    reached = depths(*state_edges(kept), kept.target, np.array([root])) != UNREACHED
+    keep &= reached[owners(graph.choice_start)]
+    return Problem(with_states(kept, reached), np.flatnonzero(reached), np.cumsum(keep)[policy[reached]] - 1)
 
 
-def state_edges(graph: Graph) -> tuple[Ints, Ints]:
-    """Where the edges of all of each state's choices begin and end."""
-    starts = graph.edge_start[graph.choice_start]
-    return starts[:-1], starts[1:]
+def _always_ends(graph: Graph) -> bool:
+    """Every state has a choice, and each choice may stop or leads only to later states, as it does with a horizon."""
+    if not np.diff(graph.choice_start).all():
+        return False
+    going_on = np.flatnonzero(graph.stop[:-1] == 0)
+    lowest_target = graph.target[graph.edge_start[going_on]]
+    return bool((graph.choice_start[lowest_target] > going_on).all())
 
 
-def ending_problem(graph: Graph) -> Problem:
-    """Raises NoEnding if the root is lost."""
-    states, root = state_count(graph), state_count(graph) - 1
-    owner = owners(graph.choice_start)
-    entering_start = offsets(np.bincount(graph.target, minlength=states))
-    entering = np.empty(len(graph.target), np.int64)
-    keep, distance = np.ones(len(owner), np.bool_), np.empty(states, np.int64)
-    _drop_doomed(graph, owner, entering_start, entering, keep, distance, np.empty((2, states), np.int64))
-    if distance[root] == UNREACHED:
-        sources = owner[graph.may_stop]
+class _Links(NamedTuple):
+    owner: Ints  # per choice
+    entering_start: Ints  # states + 1
+    entering: SmallInts  # per edge: its choice, by target
+
+
+class _Forest(NamedTuple):
+    """Each state's route to a goal: a choice, and the successor by which it goes on."""
+
+    choice: Ints
+    via: Ints
+    distance: Ints  # UNREACHED for a state without a route
+    orphans: Ints  # scratch, as is the next
+    queue: Ints
+
+
+class Routes:
+    """Searches for the states from which a policy is sure to take a goal choice in the end."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        start, entering = np.zeros(state_count(graph) + 2, np.int64), np.empty(len(graph.target), np.int32)
+        _list_entering(graph, start, entering)
+        self._links = _Links(owners(graph.choice_start), start, entering)
+
+    def trimmed(self, is_goal: Bools, keep: Bools) -> Ints:
+        """Clears `keep` where a choice risks the goal. Returns a policy that is sure to reach it, or -1 per state."""
+        graph, forest = self._graph, _Forest(*np.empty((5, state_count(self._graph)), np.int64))
+        while _drop_doomed(graph, self._links, is_goal, keep, forest):
+            pass  # the second search drops nothing, and so finds shortest routes
+        _head_for_the_goal(graph, is_goal, keep, forest)
+        return np.where(forest.distance == UNREACHED, _NONE, forest.choice)
+
+    def cut_off(self) -> Bools:
+        """The states from which no path at all leads to an ending."""
+        owner, start, entering = self._links
         backwards = owner[entering].astype(np.int32)
-        hopeless = depths(entering_start[:-1], entering_start[1:], backwards, sources) == UNREACHED
-        raise NoEnding(np.flatnonzero(hopeless[:root]))
-
-    graph = with_choices(graph, keep)
-    reached = depths(*state_edges(graph), graph.target, np.array([root])) != UNREACHED
-    graph = with_choices(graph, reached[owners(graph.choice_start)])
-    origin = np.flatnonzero(reached)
-    graph = graph._replace(
-        choice_start=np.append(graph.choice_start[origin], len(graph.action)),
-        target=offsets(reached)[graph.target].astype(np.int32),
-    )
-    return Problem(graph, origin, _heading_for_the_end(graph, distance[origin]))
-
-
-def _heading_for_the_end(graph: Graph, distance: Ints) -> Ints:
-    """Of the choices that may get nearer to the end, the one that does so on average.
-
-    Any of them would end, but some only after so many steps that their values could not be computed.
-    """
-    owner, edge_owner = owners(graph.choice_start), owners(graph.edge_start)
-    nearer = np.bincount(edge_owner, distance[graph.target] < distance[owner[edge_owner]], len(owner)) > 0
-    mean_distance = np.bincount(edge_owner, graph.weight * (1.0 + distance[graph.target]), len(owner))
-    score = np.where(nearer | graph.may_stop, mean_distance, np.inf)
-    is_best = score == np.minimum.reduceat(score, graph.choice_start[:-1])[owner]
-    return np.minimum.reduceat(np.where(is_best, np.arange(len(owner)), len(owner)), graph.choice_start[:-1])
+        return depths(start[:-2], start[1:-1], backwards, owner[self._graph.may_stop]) == UNREACHED
 
 
 @kernel
-def _drop_doomed(
-    graph: Graph, owner: Ints, entering_start: Ints, entering: Ints, keep: Bools, distance: Ints, scratch: Ints
-) -> None:
-    """Until nothing changes: find the states that cannot reach a stop, and drop the choices that may enter them."""
-    queue, kept_choices = scratch[0], scratch[1]
-    states = len(distance)
-    for state in range(states):
-        queue[state] = entering_start[state]
-        kept_choices[state] = graph.choice_start[state + 1] - graph.choice_start[state]
-    for choice in range(len(owner)):
+def _list_entering(graph: Graph, start: Ints, entering: SmallInts) -> None:
+    for target in graph.target:
+        start[target + 2] += 1
+    for state in range(2, len(start)):
+        start[state] += start[state - 1]
+    for choice in range(len(graph.action)):
         for edge in range(graph.edge_start[choice], graph.edge_start[choice + 1]):
-            entering[queue[graph.target[edge]]] = choice
-            queue[graph.target[edge]] += 1
+            entering[start[graph.target[edge] + 1]] = choice
+            start[graph.target[edge] + 1] += 1
 
-    dropped = True
-    while dropped:
+
+@inline
+def _attach(forest: _Forest, state: int, choice: int, via: int, size: int) -> int:
+    forest.choice[state], forest.via[state], forest.queue[size] = choice, via, state
+    forest.distance[state] = 0 if via == _NONE else forest.distance[via] + 1
+    return size + 1
+
+
+@kernel
+def _drop_doomed(graph: Graph, links: _Links, is_goal: Bools, keep: Bools, forest: _Forest) -> bool:
+    """Drop the choices that may enter a state without a route, until there are none. Says whether any was dropped.
+
+    Each round searches only the orphans, whose routes the last one cut. So a long chain of doom takes linear time.
+    """
+    distance, orphans, queue, start = forest.distance, forest.orphans, forest.queue, links.entering_start
+    count, has_dropped, is_first = len(distance), False, True
+    for state in range(count):
+        orphans[state], distance[state] = state, UNREACHED
+    while count > 0:
         head = size = 0
-        for state in range(states):
-            distance[state] = UNREACHED
-        for choice in range(len(owner)):
-            if keep[choice] and graph.may_stop[choice] and distance[owner[choice]] == UNREACHED:
-                distance[owner[choice]], queue[size] = 0, owner[choice]
-                size += 1
+        for state in orphans[:count]:
+            for choice in range(graph.choice_start[state], graph.choice_start[state + 1]):
+                if keep[choice] and is_goal[choice] and distance[state] == UNREACHED:
+                    size = _attach(forest, state, choice, _NONE, size)
+                for edge in range(graph.edge_start[choice], graph.edge_start[choice + 1] if not is_first else 0):
+                    if keep[choice] and distance[state] == UNREACHED and distance[graph.target[edge]] != UNREACHED:
+                        size = _attach(forest, state, choice, np.int64(graph.target[edge]), size)
         while head < size:
             state = queue[head]
             head += 1
-            for choice in entering[entering_start[state] : entering_start[state + 1]]:
-                if keep[choice] and distance[owner[choice]] == UNREACHED:
-                    distance[owner[choice]], queue[size] = distance[state] + 1, owner[choice]
-                    size += 1
+            for place in range(start[state], start[state + 1]):
+                choice = np.int64(links.entering[place])
+                if keep[choice] and distance[links.owner[choice]] == UNREACHED:
+                    size = _attach(forest, links.owner[choice], choice, state, size)
 
-        dropped, size = False, 0
-        for state in range(states):
-            if distance[state] == UNREACHED:
-                queue[size] = state
-                size += 1
-        while size > 0:
-            size -= 1
-            state = queue[size]
-            for choice in entering[entering_start[state] : entering_start[state + 1]]:
-                if keep[choice]:
-                    keep[choice], dropped = False, True
-                    kept_choices[owner[choice]] -= 1
-                    if kept_choices[owner[choice]] == 0 and distance[owner[choice]] != UNREACHED:
-                        queue[size] = owner[choice]
-                        size += 1
+        # The queue takes the doomed states, and after them each state whose route leads through one in the queue.
+        head = size = 0
+        for state in orphans[:count]:
+            queue[size] = state
+            size += distance[state] == UNREACHED
+        doomed, count, is_first = size, 0, False
+        while head < size:
+            state = queue[head]
+            for place in range(start[state], start[state + 1]):
+                choice = np.int64(links.entering[place])
+                source = links.owner[choice]
+                if head < doomed and keep[choice]:
+                    keep[choice], has_dropped = False, True
+                is_cut = forest.choice[source] == choice and (head < doomed or forest.via[source] == state)
+                if is_cut and distance[source] != UNREACHED:
+                    distance[source], queue[size], orphans[count] = UNREACHED, source, source
+                    size, count = size + 1, count + 1
+            head += 1
+    return has_dropped
+
+
+@kernel
+def _head_for_the_goal(graph: Graph, is_goal: Bools, keep: Bools, forest: _Forest) -> None:
+    """Of the choices that may get nearer to the goal, take the one that does so on average.
+
+    Any of them would arrive, but some only after so many steps that their values could not be computed.
+    """
+    for state in range(len(forest.distance)):
+        least = np.inf
+        for choice in range(graph.choice_start[state], graph.choice_start[state + 1]):
+            may_get_nearer, mean = is_goal[choice], 0.0
+            for edge in range(graph.edge_start[choice], graph.edge_start[choice + 1]):
+                distance = forest.distance[graph.target[edge]]
+                may_get_nearer |= distance < forest.distance[state]
+                mean += graph.weight[edge] * (1 + distance)
+            if keep[choice] and may_get_nearer and mean < least:
+                least, forest.choice[state] = mean, choice

@@ -1,150 +1,206 @@
-"""The best stationary policy for one weighting of the objectives, by policy iteration.
+"""The best stationary policy for one weighting of the objectives, with a proof.
 
-Iteration starts from a policy that ends and switches only on a strict gain. So a switch that closes an endless cycle
-proves that the cycle gains on average, and otherwise the result is best among all policies of finite expected length.
+A policy's *size* is the expected sum of its absolute rewards. Its values are proved to ACCURACY of that (values.py), and
+a search goes on until a proved ceiling on all policies (ceilings.py) is within GAP of the best one's weighted size.
 """
 
+import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.graph import Graph
-from momdp_dsl.fronts.workspace import tolerance_for
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.kernels.jit import inline, kernel
-from momdp_dsl.planning.chains import Chain, chain_values
+from momdp_dsl.errors import LimitError
+from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget, in_parallel
+from momdp_dsl.planning.ceilings import Ceilings
+from momdp_dsl.planning.chains import TooDense
+from momdp_dsl.planning.cycles import UnlimitedGain as UnlimitedGain
 from momdp_dsl.planning.ending import Problem
+from momdp_dsl.planning.policy_iteration import PolicyIteration, is_polished, settling_tolerance
+from momdp_dsl.planning.values import ACCURACY, proved_values
 
-# A switch must gain this share of the tolerance, which is well above the noise of an evaluation.
-SWITCH_SHARE = 0.1
-SWEEPS_PER_EVALUATION = 12
-
-
-class UnlimitedGain(MomdpError):
-    """Taking `actions` in `states` never ends, and gains in `objective` on average."""
-
-    def __init__(self, states: Ints, actions: Ints, objective: int, switched: Ints) -> None:
-        super().__init__("a cycle gains without limit")
-        self.states, self.actions, self.objective = states, actions, objective
-        self.switched = switched  # the problem's choices that closed the cycle; ending does not depend on them
+GAP = 1e-10
+# Scores this close tie, as a share of the size, where values are polished to rounding.
+TIE = 1e-12
+# Smaller solves are mostly Python, which threads do not speed up.
+EDGES_FOR_THREADS = 50_000
+# However short the time limit, solving gets LEAST_SECONDS. One that takes INSURE_AFTER proves a policy's value to fall
+# back on. Once it is stopped, GRACE_SECONDS remain to prove what it has.
+LEAST_SECONDS, INSURE_AFTER, GRACE_SECONDS = 0.3, 1.0, 1.0
 
 
 class Stationary(NamedTuple):
     policy: Ints  # per state, a choice
     values: Floats  # states x objectives
+    sizes: Floats
 
 
-def extremes(problem: Problem) -> list[Stationary]:
-    """For each objective, a best policy that no other dominates. Raises UnlimitedGain where there is none."""
-    start = evaluated(problem, problem.ending_policy)
-    units = np.eye(problem.graph.reward.shape[1])
-    best = [_optimise(problem, unit, start, np.ones(len(problem.graph.action), np.bool_)) for unit in units]
-    return [best_for(problem, unit, solution) for unit, solution in zip(units, best, strict=True)]
+class Extremes(NamedTuple):
+    """For each of some weightings, normally each objective alone: a best policy that no other dominates."""
+
+    solutions: list[Stationary]  # at least one; fewer than the weightings, or not the best, if proofs fell short
+    ideal: Floats  # states x weightings: no policy is worth more
+    stopped: str | None
 
 
-def ideal_points(extremes: list[Stationary]) -> Floats:
-    """Per state, the best that each objective can reach alone."""
-    return np.column_stack([extreme.values[:, objective] for objective, extreme in enumerate(extremes)])
+class Search:
+    """For the best policy under some weights. `best` and `ceiling` hold at every moment."""
+
+    def __init__(self, problem: Problem, weights: Floats, start: Stationary | None = None) -> None:
+        self._problem, self._weights, self.best = problem, weights, start
+        policy, values = (problem.ending_policy, None) if start is None else (start.policy, start.values @ weights)
+        self._ceilings = Ceilings(problem, weights, policy, values)
+        self._tried: Ints | None = None
+        self._tie = TIE if is_polished(problem.bellman) else ACCURACY / 4
+        self.is_done = False
+
+    @property
+    def ceiling(self) -> Floats:
+        return self._ceilings.ceiling
+
+    @property
+    def policy(self) -> Ints:
+        """The latest one, which may not be proved yet."""
+        return self._ceilings.policy
+
+    def run(self, budget: Budget, enough: float = -math.inf, slack: float = 0.0) -> None:
+        """Stops early once no policy can score above `enough`. With `slack`, it first tries roughly to show that.
+
+        Raises OverBudget or UnlimitedGain.
+        """
+        for _ in self._ceilings.tightening(budget, slack):
+            ceiling, estimate = self.ceiling[-1], self._ceilings.values[-1]
+            if ceiling <= enough:
+                break
+            if estimate > enough - slack:
+                if slack:
+                    return self.run(budget)
+                if not self._adopt_latest(budget) and ceiling - estimate <= GAP * abs(estimate):
+                    break  # the best policy is known, and one of its values overflows
+            if self.best and ceiling - self._score(self.best) <= GAP * self._size(self.best):
+                break
+        self.is_done = True
+
+    def bound_at_once(self, budget: Budget) -> None:
+        self._ceilings.guess(budget)
+
+    def offer(self, policy: Ints, budget: Budget) -> bool:
+        """Make it the best unless it proves worse. Says whether its values could be proved."""
+        if self.best and (policy == self.best.policy).all():
+            return True
+        found = evaluated(self._problem, policy, budget)
+        if found and (self.best is None or not self._falls_short(found, self._score(self.best))):
+            self.best = found
+        return found is not None
+
+    def _adopt_latest(self, budget: Budget) -> bool:
+        policy = self.policy
+        if policy is not self._tried:
+            self._tried, undominated = policy, self._with_ties_broken(budget)
+            self._is_proved = self.offer(undominated, budget)
+            # Ties that are only near can add up, over a long episode, to a real loss.
+            if undominated is not policy and (not self.best or self._falls_short(self.best, self._ceilings.values[-1])):
+                self._is_proved = self.offer(policy, budget)
+        return self._is_proved
+
+    def _with_ties_broken(self, budget: Budget) -> Ints:
+        """In favour of the objectives that have no weight."""
+        bellman, reward = self._problem.bellman, self._problem.graph.reward
+        if self._weights.all() or np.count_nonzero(is_tied := self._ceilings.ties(self._tie)) == bellman.states:
+            return self.policy
+        tied = reward[is_tied]
+        largest = abs(tied).max(axis=0)
+        others = np.full(len(reward), -np.inf)
+        others[is_tied] = tied @ ((self._weights == 0) / np.where(largest > 0, largest, 1.0))
+        iteration = PolicyIteration(bellman, self.policy)
+        with np.errstate(all="ignore"), suppress(TooDense):
+            values = iteration.first_values(others, budget)
+            iteration.settle(others, values, settling_tolerance(bellman, ACCURACY), budget)
+        return iteration.policy
+
+    def _falls_short(self, solution: Stationary, score: float) -> bool:
+        return self._score(solution) < score - self._tie * self._size(solution)
+
+    def _score(self, solution: Stationary) -> float:
+        return float(solution.values[-1] @ self._weights)
+
+    def _size(self, solution: Stationary) -> float:
+        return float(solution.sizes[-1] @ self._weights)
 
 
-def tolerance_of(problem: Problem, extremes: list[Stationary]) -> Floats:
-    return tolerance_for(problem.graph.reward, *(extreme.values for extreme in extremes))
+def evaluated(problem: Problem, policy: Ints, budget: Budget) -> Stationary | None:
+    """None if some value cannot be proved."""
+    values, sizes = proved_values(problem.bellman.under(policy), problem.graph.reward[policy], budget)
+    return Stationary(policy, values, sizes) if sizes.max() < math.inf else None
 
 
-def evaluated(problem: Problem, policy: Ints) -> Stationary:
-    return Stationary(policy, chain_values(_chain(problem.graph, policy))[0])
+def extremes(problem: Problem, budget: Budget, weightings: Floats | None = None) -> Extremes:
+    """A spent budget and Ctrl-C both give what is proved so far. Raises UnlimitedGain, or LimitError if nothing is."""
+    weightings = np.eye(problem.graph.reward.shape[1]) if weightings is None else weightings
+    searches, began = [Search(problem, weights) for weights in weightings], clock()
+    budget = replace(budget, deadline=max(budget.deadline, began + LEAST_SECONDS))
+    insurance: list[Stationary | None] = []
+
+    def insure(current: Budget) -> None:
+        if not insurance and clock() > min(began + INSURE_AFTER, budget.deadline):
+            insurance.append(None)
+            if not any(search.best for search in searches):
+                late = replace(current, deadline=budget.deadline + GRACE_SECONDS, checkpoint=None)
+                insurance[0] = evaluated(problem, searches[0].policy, late)
+
+    stopped = None
+    try:
+        run_all(problem, Search.run, searches, replace(budget, checkpoint=insure))
+    except (OverBudget, KeyboardInterrupt) as stop:
+        stopped = str(stop) or INTERRUPTED
+        _wrap_up(searches, replace(budget, deadline=min(clock(), budget.deadline) + GRACE_SECONDS))
+    solutions = [search.best for search in searches if search.best] or [found for found in insurance if found]
+    if not solutions and not stopped and (found := evaluated(problem, problem.ending_policy, budget)):
+        solutions = [found]
+    ideal = np.column_stack([search.ceiling for search in searches])
+    if not solutions or not np.isfinite(ideal[-1]).all():
+        raise _nothing_proved("bound on the optimum" if solutions else "policy's value", stopped)
+    return Extremes(solutions, ideal, stopped)
 
 
-def best_for(problem: Problem, weights: Floats, start: Stationary) -> Stationary:
-    """Where some weight is zero, ties are broken so that the result is not dominated."""
-    graph = problem.graph
-    allowed = np.ones(len(graph.action), np.bool_)
-    best = _optimise(problem, weights, start, allowed)
-    if weights.all():
-        return best
-    tolerance = tolerance_for(graph.reward, best.values)
-    threshold = SWITCH_SHARE * float(tolerance @ weights)
-    _allow_only_best(graph, graph.reward @ weights, best.values @ weights, threshold, allowed)
-    allowed[best.policy] = True
-    return _optimise(problem, np.where(weights == 0, tolerance.min() / tolerance, 0.0), best, allowed)
+def run_all(problem: Problem, job, items, budget: Budget) -> None:  # type: ignore[no-untyped-def]
+    if problem.bellman.edges >= EDGES_FOR_THREADS:
+        in_parallel(job, items, budget)
+    else:
+        for item in items:
+            job(item, budget)
 
 
-def _chain(graph: Graph, policy: Ints) -> Chain:
-    first, last = graph.edge_start[policy], graph.edge_start[1:][policy]
-    return Chain(first, last, graph.target, graph.weight, graph.reward.take(policy, axis=0), graph.may_stop[policy])
+def highest(problem: Problem, reward: Floats, budget: Budget) -> float:
+    """A ceiling on any policy's expected sum of `reward`, which has a number per choice. It may be a little loose."""
+    alone = replace(problem, graph=problem.graph._replace(reward=reward[:, None].copy()))
+    ceilings = Ceilings(alone, np.ones(1), problem.ending_policy, None)
+    with suppress(UnlimitedGain):
+        for _ in ceilings.tightening(budget):
+            if ceilings.ceiling[-1] - ceilings.values[-1] <= 1e-6 * max(abs(ceilings.values[-1]), 1.0):
+                break
+    return float(ceilings.ceiling[-1])
 
 
-def _optimise(problem: Problem, weights: Floats, best: Stationary, allowed: Bools) -> Stationary:
-    graph = problem.graph
-    reward = graph.reward @ weights
-    caution = SWITCH_SHARE * 1e-12
-    largest_reward = float(np.abs(reward).max())
-    while True:
-        policy, score = best.policy.copy(), best.values @ weights
-        before = score.sum()
-        threshold = caution * max(largest_reward, float((np.abs(best.values) @ weights).max()))
-        if not _improve(graph, problem.order, reward, allowed, threshold, score, policy):
-            return best
-        values, cycles = chain_values(_chain(graph, policy), best.values)
-        for cycle in cycles:
-            _refuse_if_gaining(problem, policy, cycle, best)
-        if cycles or (values @ weights).sum() < before:
-            caution *= 10  # the switch was rounding noise
-        else:
-            best = Stationary(policy, values)
+def _wrap_up(searches: list[Search], grace: Budget) -> None:
+    unfinished = [search for search in searches if not search.is_done]
+    for search in unfinished:
+        search.bound_at_once(grace)
+    with suppress(OverBudget):
+        for search in unfinished:
+            grace.spend()
+            search.offer(search.policy, grace)
 
 
-def _refuse_if_gaining(problem: Problem, policy: Ints, cycle: Ints, before: Stationary) -> None:
-    """The mean gain per step is that of one round trip from a state of the cycle, over the trip's length."""
-    chain = _chain(problem.graph, policy)
-    home = cycle[0]
-    round_trip = chain._replace(
-        weight=np.where(chain.target == home, 0.0, chain.weight),
-        reward=np.column_stack([chain.reward, np.ones(len(policy))]),
-        may_stop=np.ones_like(chain.may_stop),
-        last=np.where(np.isin(np.arange(len(policy)), cycle), chain.last, chain.first),
+def _nothing_proved(what: str, stopped: str | None) -> BaseException:
+    if stopped == INTERRUPTED:
+        return KeyboardInterrupt()
+    if stopped:
+        return LimitError(f"{stopped} was reached before any {what} was proved\nfix: raise that limit")
+    return LimitError(
+        f"no {what} could be proved: it is past 1e308, or episodes are too long for a model of this size\n"
+        "fix: try a discount below 1 or a horizon"
     )
-    trip = chain_values(round_trip)[0][home]
-    gain = trip[:-1] / trip[-1] / tolerance_for(chain.reward[cycle])
-    if gain.max() > 1:
-        cycle = np.sort(cycle)
-        switched = policy[cycle][policy[cycle] != before.policy[cycle]]
-        actions = problem.graph.action[policy[cycle]].astype(np.int64)
-        raise UnlimitedGain(problem.origin[cycle], actions, int(gain.argmax()), switched)
-
-
-@inline
-def _worth(graph: Graph, reward: Floats, score: Floats, choice: int) -> float:
-    worth = reward[choice]
-    for edge in range(graph.edge_start[choice], graph.edge_start[choice + 1]):
-        worth += graph.weight[edge] * score[graph.target[edge]]
-    return worth
-
-
-@kernel
-def _improve(
-    graph: Graph, order: Ints, reward: Floats, allowed: Bools, threshold: float, score: Floats, policy: Ints
-) -> bool:
-    """Gauss-Seidel sweeps that only raise the scores, while they find switches. Says whether any was made."""
-    for sweep in range(SWEEPS_PER_EVALUATION):
-        switched = False
-        for state in order:
-            current = policy[state]
-            best = max(score[state], _worth(graph, reward, score, current))
-            for choice in range(graph.choice_start[state], graph.choice_start[state + 1]):
-                if choice != current and allowed[choice]:
-                    worth = _worth(graph, reward, score, choice)
-                    if worth > best + threshold:
-                        best, policy[state], switched = worth, choice, True
-            score[state] = best
-        if not switched:
-            return sweep > 0
-    return True
-
-
-@kernel
-def _allow_only_best(graph: Graph, reward: Floats, score: Floats, threshold: float, allowed: Bools) -> None:
-    for state in range(len(score)):
-        for choice in range(graph.choice_start[state], graph.choice_start[state + 1]):
-            allowed[choice] = _worth(graph, reward, score, choice) >= score[state] - threshold

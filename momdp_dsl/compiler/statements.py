@@ -9,12 +9,14 @@ from momdp_dsl.compiler.assembler import Assembler, Label
 from momdp_dsl.compiler.control import ExpressionCompiler
 from momdp_dsl.compiler.storage import Halt, needs_constant
 from momdp_dsl.compiler.values import NOTHING, NUMBER, Cell, Handle, Items, cells, is_constant
+from momdp_dsl.language import decimals, syntax
 from momdp_dsl.language import operators as op
-from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import Span, error
 from momdp_dsl.language.evaluator import Scope, Value, wrong_type
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.language.syntax import Block, Expression
+
+_NEARLY_CERTAIN = 0.99  # above this, 1 minus a float has lost two digits
 
 
 class StatementCompiler(ExpressionCompiler):
@@ -171,9 +173,9 @@ class StatementCompiler(ExpressionCompiler):
         chances = [self.number(node, scope) for node in written]
         spans: list[Span | None] = [node.span for node in written]
         if len(written) < len(statement.arms):
-            total = self.reduce("sum", self.packed(chances), lambda chance: chance, None, statement.span)
-            chances.append(self.operate(statement.span, op.LEFTOVER, total))
+            chances.append(self._remainder(chances, statement.span))
             spans.append(None)
+        chances = list(map(_as_written, chances))
         drawn = self._categorical(self.packed(chances), spans, statement.span)
         labels, done = [Label() for _ in chances], Label()
         if is_constant(drawn):
@@ -209,16 +211,27 @@ class StatementCompiler(ExpressionCompiler):
         first, last, span = call.arguments[0], call.arguments[-1], call.span
         if call.function == "bernoulli":
             chance = self.number(first, scope)
-            return self._categorical(
-                self.packed([self.operate(span, op.LEFTOVER, chance), chance]), [None, first.span], span
-            )
+            chances = [self._remainder([chance], span), _as_written(chance)]
+            return self._categorical(self.packed(chances), [None, first.span], span)
         if call.function == "categorical":
-            return self._categorical(self.sequence(first, scope), [], first.span)
+            return self._categorical(_as_written(self.sequence(first, scope)), [], first.span)
         if call.function == "uniform":
             return self.compute(span, ins.UNIFORM, self.whole(first, scope), self.whole(last, scope))
         if call.function == "binomial":
-            return self.compute(span, ins.BINOMIAL, self.whole(first, scope), self.number(last, scope))
-        return self.compute(span, ins.POISSON, self.number(first, scope), self.whole(last, scope))
+            return self._binomial(self.whole(first, scope), self.number(last, scope), span)
+        return self.compute(span, ins.POISSON, _as_written(self.number(first, scope)), self.whole(last, scope))
+
+    def _binomial(self, trials: Value, chance: Value, span: Span) -> Value:
+        if is_constant(chance) and _NEARLY_CERTAIN < chance <= 1:
+            failure = decimals.remainder([chance]) or max(1 - _as_written(chance), 0.0)
+            return self.operate(span, op.SUBTRACT, trials, self.compute(span, ins.BINOMIAL, trials, failure))
+        return self.compute(span, ins.BINOMIAL, trials, _as_written(chance))
+
+    def _remainder(self, chances: list[Value], span: Span) -> Value:
+        if all(map(is_constant, chances)):
+            return decimals.remainder(chances)
+        total = self.reduce("sum", self.packed(chances), lambda chance: chance, None, span)
+        return self.operate(span, op.LEFTOVER, total)
 
     def _categorical(self, chances: Value, spans: Sequence[Span | None], span: Span) -> Value:
         """`spans` has None for the probability that takes what is left, and may be empty."""
@@ -236,3 +249,12 @@ class StatementCompiler(ExpressionCompiler):
         addresses = (self.address(operand, span) for operand in operands)
         self.emit(span, ins.CATEGORICAL, out, *addresses, block=block, detail=tuple(spans))
         return Cell(out)
+
+
+def _as_written(chances: Value) -> Value:
+    """A probability, or a list of them, without the noise that folding left in its constants."""
+    if isinstance(chances, Items) and chances.first is None:
+        return Items(tuple(map(decimals.probability, chances.items)))
+    if isinstance(chances, tuple) and decimals.Folded in map(type, chances):
+        return tuple(map(decimals.probability, chances))
+    return decimals.probability(chances)

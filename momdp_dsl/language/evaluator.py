@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from momdp_dsl import limits
+from momdp_dsl.language import decimals, syntax
 from momdp_dsl.language import operators as op
-from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import Span, SpecError, counted, error, past_limit
 from momdp_dsl.language.headroom import CALL_DEPTH_PER_NESTING
 from momdp_dsl.language.slips import comma_fix
@@ -277,7 +277,7 @@ class Evaluator:
         result = op.fold(operation, a, b, c)
         if not math.isfinite(result):
             self.fail(span, *op.explain(operation, a, b, c))
-        return result
+        return decimals.with_decimal(result, operation, a, b)
 
     def first_of(self, arms: Iterator[Arm], otherwise: Callable[[], Value], span: Span) -> Value:
         for condition, wanted, result in arms:

@@ -82,7 +82,7 @@ def evaluate(spec: Spec, overrides: Mapping[str, "Data | None"], also_used: Iter
     horizon = reader.names.get("horizon")
     meaning = Meaning(
         constants=reader.names,
-        discount=reader.names["discount"],
+        discount=float(reader.names["discount"]),
         horizon=None if horizon is None else int(horizon),
         reference=reader.point(reader.value(spec.reference, {}), spec.reference.span) if spec.reference else None,
         variables=tuple(map(reader.variable, spec.variables)),

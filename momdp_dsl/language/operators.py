@@ -14,6 +14,8 @@ from momdp_dsl.kernels.jit import inline, inner
 NOISE = 1e-12
 SUM_TOLERANCE = 1e-9
 LARGEST_WHOLE = 2.0**53
+# Rounding in a sum does not land on a decimal of 14 places just short of 1: the nearest is 90 floats away.
+_DECIMAL_SCALE = 1e14
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO, POWER, MIN, MAX = range(9)
 EQUAL, UNEQUAL, LESS, AT_MOST = range(9, 13)
@@ -69,6 +71,15 @@ def _floor_divide(a: float, b: float) -> float:
 
 
 @inline
+def _leftover(total: float) -> float:
+    """What a total of probabilities leaves of 1, where only its float is known. `decimals` does better on constants."""
+    scaled = np.rint(total * _DECIMAL_SCALE)
+    if total < 1 and scaled / _DECIMAL_SCALE == total:
+        return float((_DECIMAL_SCALE - scaled) / _DECIMAL_SCALE)
+    return 1 - total if 1 - total > NOISE else 0.0
+
+
+@inline
 def apply(operation: int, a: float, b: float, c: float) -> float:
     if operation == ADD:
         return a + b
@@ -117,7 +128,7 @@ def apply(operation: int, a: float, b: float, c: float) -> float:
     if operation == WHOLE:
         return whole(a)
     if operation == LEFTOVER:
-        return 1 - a if 1 - a > NOISE else 0.0
+        return _leftover(a)
     return min(max(a, b), c) if b <= c or close(b, c) else math.nan
 
 

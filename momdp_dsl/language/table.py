@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from momdp_dsl import limits
+from momdp_dsl.language import decimals
 from momdp_dsl.language import operators as op
 from momdp_dsl.language.diagnostics import Span, error, nearest, past_limit, where
 from momdp_dsl.language.evaluator import Evaluator
@@ -68,7 +69,9 @@ class _OutcomeReader:
 
     def read(self, outcomes: Sequence[Outcome], span: Span) -> Outcomes:
         written = [self._chance(outcome) for outcome in outcomes if outcome.probability is not None]
-        chances = written if len(written) == len(outcomes) else [*written, op.fold(op.LEFTOVER, sum(written))]
+        chances = list(map(decimals.probability, written))
+        if len(written) < len(outcomes):
+            chances.append(decimals.remainder(written))
         total = op.total_probability(chances, 0, len(chances))
         if math.isnan(total):
             index, cause, fix = op.explain_probabilities(written)

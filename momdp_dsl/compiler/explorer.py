@@ -32,13 +32,14 @@ _FIRST_ROOM = 4096
 _GROWTH, _MOST_FORECAST = 4, 64
 _CELLS_PER_BRANCH = 16  # that the queue may hold on average, at the limit on branches
 _OUTCOMES_PER_FORECAST = 1_000_000
-_HOPELESS = 3  # times the limit on memory
 _SECONDS_FOR_A_PATH = 1.0
 
 
 class Explorer:
     def __init__(self, program: Program, max_states: int | None = None) -> None:
         self.program, self.max_states = program, max_states
+        self.limit = limits.MEMORY if max_states is None else limits.OPTIONAL_MEMORY
+        self.most_bytes = self.limit.value * 10**6
         machine, room = program.machine, _FIRST_ROOM
         self.memory = machine.memory.copy()
         self.values = self.memory[ins.FIRST_ENTRY :][: len(program.observation_sizes)].copy()
@@ -55,7 +56,7 @@ class Explorer:
         )
         self.counters = np.zeros(kernel.COUNTERS, np.int64)
         self.counters[[NEXT_STATE, kernel.NEXT_TICKET, kernel.MOST_BRANCHES]] = BEFORE_START, 1, limits.BRANCHES.value
-        self.last_forecast = 0, 0  # the states done and the outcomes written by then
+        self.last_forecast = 0, 0, 0  # the states done by then, and the outcomes and bytes written
         self.start_target, self.start_probability = np.zeros(0, np.int32), np.zeros(0)
 
     @property
@@ -129,7 +130,7 @@ class Explorer:
 
     def _grow_within_limit(self, *fields: str) -> None:
         arrays = [getattr(self.graph, field) for field in fields]
-        most = min(limits.MEMORY.value * 10**6 // sum(array.strides[0] for array in arrays), limits.WIDEST_INDEX)
+        most = min(self.most_bytes // sum(array.strides[0] for array in arrays), limits.WIDEST_INDEX)
         if len(arrays[0]) >= most:
             raise self._out_of_memory()
         self._grow(min(self._more(arrays[0]), most), *fields)
@@ -142,33 +143,30 @@ class Explorer:
             larger[: len(array)] = array
             self.graph = self.graph._replace(**{field: larger})
 
-    @property
-    def _outcome_bytes(self) -> int:
-        return 12 + 8 * len(self.program.objectives)
-
     def _check_size(self) -> None:
         if self.found > limits.STATES.value:
             raise limits.STATES.error("the model")
         if self.max_states is not None and self.found > self.max_states:
             raise LimitError(f"the model has more than {self.max_states:,} states")
-        state_bytes = self.found * 8 * (3 + len(self.values) + len(self.states.key))
-        done, choices, outcomes = self.counters[[NEXT_STATE, CHOICES, OUTCOMES]].tolist()
-        used = state_bytes + 12 * choices + self._outcome_bytes * outcomes
-        if used > limits.MEMORY.value * 10**6:
+        done, choices, outcomes, rewards = self.counters[[NEXT_STATE, CHOICES, OUTCOMES, REWARDS]].tolist()
+        if self.max_states is not None:
+            rewards = outcomes  # scoring a policy spells out the reward of each outcome
+        step_bytes = 20 * choices + 12 * outcomes + 8 * len(self.program.objectives) * rewards
+        used = step_bytes + self.found * 8 * (3 + len(self.values) + len(self.states.key))
+        if used > self.most_bytes:
             raise self._out_of_memory()
-        # Filling the memory can take a minute. Stop early if the states already found, at the rate of the latest ones,
-        # would need it several times over.
-        since_state, since_outcome = self.last_forecast
+        # Filling the memory can take minutes. Stop early if the states already found, at the rate of the latest ones,
+        # would need far more.
+        since_state, since_outcome, since_bytes = self.last_forecast
         if outcomes - since_outcome > _OUTCOMES_PER_FORECAST and done > since_state:
-            self.last_forecast = done, outcomes
-            rate = (outcomes - since_outcome) / (done - since_state)
-            expected = used + (self.found - done) * rate * self._outcome_bytes
-            if since_state > 0 and expected > _HOPELESS * limits.MEMORY.value * 10**6:  # first steps are often special
-                subject = f"with {self.found:,} states found and {rate:,.0f} outcomes to each, the model"
-                raise limits.MEMORY.error(subject)
+            self.last_forecast = done, outcomes, step_bytes
+            expected = used + (self.found - done) * (step_bytes - since_bytes) / (done - since_state)
+            if since_state > 0 and expected > _hopeless(self.most_bytes):  # first steps are often special
+                rate = (outcomes - since_outcome) / (done - since_state)
+                raise self.limit.error(f"with {self.found:,} states found and {rate:,.0f} outcomes to each, the model")
 
     def _out_of_memory(self) -> LimitError:
-        return limits.MEMORY.error(f"with {self.found:,} states found so far, the model")
+        return self.limit.error(f"with {self.found:,} states found so far, the model")
 
     def _too_many_branches(self) -> SpecError:
         spans, at = self.program.machine.spans, int(self.memory[ins.FAILED_AT])
@@ -195,6 +193,11 @@ class Explorer:
         children = np.array(trail[::-1], np.int64)
         actions = graph.action[choice[children]].tolist()
         return list(zip(observations(self.states, parent[children]), actions, strict=True))
+
+
+def _hopeless(most_bytes: int) -> float:
+    """The forecast that ends a build. A high limit is slow to approach, so it gets less benefit of the doubt."""
+    return max(1.5 * most_bytes, min(3 * most_bytes, 6e9))
 
 
 def with_path(program: Program, memory: Floats, observation: Ints) -> SpecError:

@@ -15,7 +15,8 @@ from momdp_dsl.model.model import Model
 def build_model(program: Program, max_states: int | None = None) -> Model:
     """Every reachable state, numbered breadth first. With a horizon, a state includes its step count.
 
-    Raises SpecError for a step that fails, and LimitError past `max_states` or a stated limit.
+    Raises SpecError for a step that fails, and LimitError past `max_states` or a stated limit. A caller that gives
+    `max_states` can do without the model, so the build is held to the lower limit on memory.
     """
     explorer = Explorer(program, max_states)
     graph = explorer.run()

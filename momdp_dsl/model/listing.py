@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from momdp_dsl import limits
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.rows import number_rows
@@ -80,6 +81,9 @@ def _depends_on_time(program: Program) -> bool:
 
 def _of_copies(model: Model, namer: Program, kept: Ints, numbers: Ints) -> Listing:
     """`numbers` gives each of the model's states its place in the listing, and `kept` one model state per place."""
+    listed = int(np.diff(model.outcome_start[model.choice_start])[kept].sum())
+    if listed * 8 * (4 + len(model.program.objectives)) > limits.MEMORY.value * 10**6:
+        raise limits.MEMORY.error(f"a list of the model's {listed:,} outcomes")
     names = [namer.describe(observation) for observation in model.observations[kept].tolist()]
     if END in model.target or END in model.start_target:
         names.append(END_NAME)

@@ -124,7 +124,8 @@ def test_a_caller_can_ask_for_fewer_states():
         build_model(program, max_states=62)
 
 
-def test_a_hopeless_model_is_refused_long_before_it_fills_the_memory():
+def test_a_hopeless_model_is_refused_long_before_it_fills_the_memory(monkeypatch):
+    monkeypatch.setenv("MOMDP_MAX_MEMORY_MB", "8000")
     with pytest.raises(LimitError, match="outcomes to each"):
         built("workshop", machines=13)
 

@@ -66,7 +66,8 @@ class Explorer:
     @property
     def written(self) -> Graph:
         """The choices that are complete so far, as views that hold until the next `advance`."""
-        return Graph(*(array[:length] for array, length in zip(self.graph, self._lengths, strict=True)))
+        arrays: list[NDArray[Any]] = list(self.graph)
+        return Graph(*(array[:length] for array, length in zip(arrays, self._lengths, strict=True)))
 
     @property
     def _lengths(self) -> tuple[int, ...]:

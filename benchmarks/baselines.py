@@ -32,9 +32,9 @@ def numpy_white(model):
     def front(state):
         candidates = []
         for choice in range(model.choice_start[state], model.choice_start[state + 1]):
-            outcomes = slice(model.outcome_start[choice], model.outcome_start[choice + 1])
+            outcomes = np.arange(model.outcome_start[choice], model.outcome_start[choice + 1])
             target, probability = model.target[outcomes], model.probability[outcomes]
-            points = (probability @ model.reward[outcomes])[None]
+            points = (probability @ model.rewards_of(outcomes))[None]
             for successor in np.unique(target[target != END]):
                 later = model.program.discount * probability[target == successor].sum() * front(successor)
                 points = filtered((points[:, None] + later[None]).reshape(-1, points.shape[1]))
@@ -47,7 +47,7 @@ def numpy_white(model):
 def boa_star(model):
     """BOA* (Hernández et al. 2020) with Dijkstra's distances as its heuristic, on a deterministic model of costs."""
     goal = len(model.observations)
-    target, cost = np.where(model.target == END, goal, model.target), -model.reward
+    target, cost = np.where(model.target == END, goal, model.target), -model.rewards_of(np.arange(len(model.target)))
     source = owners(model.choice_start)
     moves = target != source
     backwards = [csr_array((column[moves], (target[moves], source[moves])), (goal + 1,) * 2) for column in cost.T]

@@ -135,7 +135,7 @@ def exercise(text: str) -> None:
     model = build_model(env.program, max_states=MAX_STATES)
     assert math.isclose(model.probability.sum(), len(model.action)), "probabilities do not sum to 1"
     for name in env.program.utility_names:
-        compile_utility(env.program, name)(model.reward[:STEPS])
+        compile_utility(env.program, name)(model.reward_rows[:STEPS])
 
 
 def cap_memory() -> None:

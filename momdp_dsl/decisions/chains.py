@@ -39,7 +39,7 @@ def chain_returns(model: Model, policy: ControllerPolicy, episodes: int, seed: i
         np.append(walk.successor_start, len(walk.successor) + len(walk.starts)),
         np.append(model.probability[walk.outcome], model.start_probability),
         np.append(walk.successor, walk.starts),
-        model.reward[walk.outcome],
+        model.rewards_of(walk.outcome),
         float(program.discount),
         longest_episode(program),
     )

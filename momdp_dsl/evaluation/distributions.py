@@ -73,7 +73,7 @@ def return_distribution(model: Model, policy: AccruingPolicy | ControllerPolicy)
             raise TooManyReturns
         starts, outcomes = gather_runs(model.outcome_start, choice)
         source = owners(starts)
-        accrued = accrue(accrued[source], discount**step * model.reward[outcomes])
+        accrued = accrue(accrued[source], discount**step * model.rewards_of(outcomes))
         state, memory = model.target[outcomes].astype(np.int64), memory[source]
         mass = mass[source] * model.probability[outcomes]
         step += 1

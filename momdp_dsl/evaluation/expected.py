@@ -44,7 +44,7 @@ def expected_returns(model: Model, controllers: Controllers, roots: Ints | None 
     goes_on, is_step = successor != END, outcomes < len(model.target)
     probability = np.append(model.probability, model.start_probability)[outcomes]
     reward = np.zeros((len(outcomes), len(model.program.objectives)))
-    reward[is_step] = probability[is_step, None] * model.reward[outcomes[is_step]]
+    reward[is_step] = probability[is_step, None] * model.rewards_of(outcomes[is_step])
     weight = np.where(is_step, model.program.discount, 1.0) * probability
     edge_start = offsets(goes_on)[pair_start]
     may_stop = np.logical_or.reduceat(~goes_on, pair_start[:-1]) | (model.program.discount < 1)

@@ -1,10 +1,7 @@
 """The explicit model: every reachable state with its choices and their outcomes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from momdp_dsl.compiler.expansion import END as END
 from momdp_dsl.compiler.program import Program
@@ -42,11 +39,6 @@ class Model:
     def rewards_of(self, outcomes: Indices) -> Floats:
         """The reward of one outcome, or a row for each of an array of them."""
         return self.reward_rows.take(rows_of(outcomes, self.outcome_start, self.reward_start), axis=0)
-
-    @cached_property
-    def reward(self) -> Floats:
-        """Outcomes x objectives, which can be far larger than the model."""
-        return self.rewards_of(np.arange(len(self.target)))
 
     def to_arrays(self, *, sparse: bool = False) -> dict[str, Any]:
         """The arguments of `from_arrays`, by name: `P` is (A, S, S), and `R` the expected rewards, (S, A, K)."""

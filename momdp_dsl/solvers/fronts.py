@@ -74,7 +74,7 @@ def posed(model: Model) -> tuple[Problem, list[Stationary]]:
         outcome_start=model.outcome_start,
         target=model.target,
         probability=model.probability,
-        reward=model.reward,
+        reward=model.rewards_of(np.arange(len(model.target))),
         start_target=model.start_target,
         start_probability=model.start_probability,
         discount=model.program.discount,

@@ -39,7 +39,7 @@ def model_diagram(program: Program, max_states: int) -> Diagram:
     while not (finished := explorer.advance()):
         if explorer.counters[NEXT_STATE] >= max_states and explorer.counters[OUTCOMES] >= OUTCOMES_WORTH_COUNTING:
             break
-    graph, explored = explorer.graph, explorer.found if finished else explorer.counters[NEXT_STATE]
+    graph, explored = explorer.written, explorer.found if finished else explorer.counters[NEXT_STATE]
 
     def place(state: int) -> Hashable:
         return state if state < explored else NOT_SHOWN
@@ -100,7 +100,9 @@ def _of_accruing(model: Model, policy: AccruingPolicy) -> Places:
         moves = (
             (
                 _outcome_text(program, model, outcome),
-                place(model.target[outcome], step + 1, accrue(accrued, program.discount**step * model.reward[outcome])),
+                place(
+                    model.target[outcome], step + 1, accrue(accrued, program.discount**step * model.rewards_of(outcome))
+                ),
             )
             for outcome in _outcomes(model, _choice(model, state, action))
         )
@@ -121,7 +123,7 @@ def _outcomes(graph: Graph | Model, choice: int) -> range:
 
 
 def _outcome_text(program: Program, graph: Graph | Model, outcome: int) -> str:
-    reward = _vector(program, graph.reward[outcome]) if graph.reward[outcome].any() else ""
+    reward = _vector(program, graph.rewards_of(outcome)) if graph.rewards_of(outcome).any() else ""
     return f"{_chance(graph.probability[outcome])}  {reward}".strip()
 
 

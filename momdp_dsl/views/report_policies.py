@@ -57,7 +57,7 @@ def shared_chain(model: Model, policies: Policies) -> dict[str, Any] | None:
         "action": action,
         "outcomeStart": outcome_start,
         "probability": model.probability[outcomes],
-        "reward": (model.reward[outcomes] * program.signs + 0.0).T,  # objectives x outcomes, in the user's signs
+        "reward": (model.rewards_of(outcomes) * program.signs + 0.0).T,  # objectives x outcomes, in the user's signs
     }
 
 

@@ -102,10 +102,12 @@ def their_outcomes(twin, env, observation, action):
 
 
 def our_outcomes(model, choice):
-    part = slice(model.outcome_start[choice], model.outcome_start[choice + 1])
+    part = np.arange(model.outcome_start[choice], model.outcome_start[choice + 1])
     return {
         outcome(None if target == END else model.observations[target], reward): chance
-        for target, reward, chance in zip(model.target[part], model.reward[part], model.probability[part], strict=True)
+        for target, reward, chance in zip(
+            model.target[part], model.rewards_of(part), model.probability[part], strict=True
+        )
     }
 
 

@@ -62,7 +62,7 @@ class Player:
         offered = model.action[first : model.choice_start[state + 1]].tolist()
         mask = np.zeros(len(model.program.actions), np.int8)
         mask[offered] = 1
-        known = {"reward": model.reward[outcome].copy() if outcome < len(model.target) else None, "mask": mask}
+        known = {"reward": model.rewards_of(outcome) if outcome < len(model.target) else None, "mask": mask}
         keywords = {parameter: known[meaning] for parameter, meaning in self._keywords.items()}
         with blaming("a policy"):
             answer = getattr(policy, "act", policy)(model.observations[state].copy(), **keywords)
@@ -185,7 +185,8 @@ class Unrolled:
             outcome_start=outcome_start,
             target=targets,
             probability=model.probability[outcomes],
-            reward=model.reward[outcomes],
+            reward_start=outcome_start,
+            reward_rows=model.rewards_of(outcomes),
             start_target=starts,
         )
 
@@ -220,12 +221,12 @@ def _simulate(player: Player) -> Iterator[Floats]:
         if episode >= FEWEST_EPISODES and steps >= SAMPLED_STEPS:
             return
         player.reset()
-        total, length, outcome = np.zeros(model.reward.shape[1]), 0, outcome_of(player.start)
+        total, length, outcome = np.zeros(model.reward_rows.shape[1]), 0, outcome_of(player.start)
         while player.target[outcome] != END and discount**length > NEGLIGIBLE_DISCOUNT:
             if is_endless and length >= MAX_LENGTH:
                 raise Unending
             outcome = outcome_of(player.choose(player.policy, outcome))
-            total += discount**length * model.reward[outcome]
+            total += discount**length * model.rewards_of(outcome)
             length += 1
         steps += length
         yield total

@@ -110,7 +110,7 @@ class Truth:
 
     @cached_property
     def _largest_rewards(self) -> Floats:
-        return np.abs(self.subject.model.reward).max(axis=0, initial=0.0)
+        return np.abs(self.subject.model.reward_rows).max(axis=0, initial=0.0)
 
     def _rounding(self, front: Floats) -> Floats:
         return rounding_of(np.vstack([front, self._largest_rewards]))
@@ -118,7 +118,7 @@ class Truth:
     def _range_over_policies(self, front: Floats, objective: int) -> float:
         model = self.subject.model
         try:
-            _, (worst,) = posed(replace(model, reward=-model.reward[:, [objective]]))
+            _, (worst,) = posed(replace(model, reward_rows=-model.reward_rows[:, [objective]]))
         except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
             return 0.0
         return float(front[:, objective].max() + worst.values[-1, 0])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_spans, grown, owners
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_spans, grown, owners, rows_of
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import MISSING, number_rows
 from momdp_dsl.model.model import END, Model
@@ -52,7 +52,8 @@ class Unfolding:
     def __init__(self, model: Model, memory: int) -> None:
         self._memory, self._discount = memory, model.program.discount
         self._first_outcome = model.outcome_start[model.choice_start]
-        distinct, reward = number_rows((model.reward + 0.0).view(np.int64))
+        distinct, reward = number_rows((model.reward_rows + 0.0).view(np.int64))
+        reward = reward.take(rows_of(np.arange(len(model.target)), model.outcome_start, model.reward_start))
         choice = owners(model.outcome_start).astype(np.int32)
         self.dynamics = Dynamics(model.choice_start, choice, model.target, model.probability, reward)
         self.amounts = new_amounts(distinct.view(np.float64), self._discount)

@@ -18,10 +18,14 @@ class Graph(NamedTuple):
     choice_start: Ints  # states + 1
     action: SmallInts  # per choice
     reward: Floats  # choices x objectives: the mean reward
-    may_stop: Bools  # per choice: it can end the episode, or the discount is below 1
+    stop: Floats
     edge_start: Ints  # choices + 1
     target: SmallInts  # per edge
     weight: Floats  # per edge: discount * probability
+
+    @property
+    def may_stop(self) -> Bools:
+        return self.stop > 0
 
 
 def graph_of_outcomes(
@@ -42,8 +46,8 @@ def graph_of_outcomes(
     """
     first_outcomes = outcome_start[:-1]
     mean = np.zeros((len(action) + 1, reward.shape[1]))
-    may_stop = np.append(target[first_outcomes] < 0, (start_target < 0).any())
-    may_stop[:-1] |= discount < 1
+    ends = np.add.reduceat(probability * (target < 0), first_outcomes)
+    stop = np.append(1 - discount + discount * ends, start_probability[start_target < 0].sum())
     for objective in range(reward.shape[1]):
         terms = probability * reward[:, objective]
         total = np.add.reduceat(terms, first_outcomes)
@@ -60,7 +64,7 @@ def graph_of_outcomes(
         np.append(choice_start, len(action) + 1).astype(np.int64),
         np.append(action, 0).astype(np.int32),
         mean,
-        may_stop,
+        stop,
         offsets(begins_edge & goes_on)[outcome_start],
         target[begins_edge & goes_on].astype(np.int32),
         weight[goes_on[begins_edge]],
@@ -82,7 +86,7 @@ def with_choices(graph: Graph, keep: NDArray[np.bool_]) -> Graph:
         offsets(keep)[graph.choice_start],
         graph.action[kept],
         graph.reward[kept],
-        graph.may_stop[kept],
+        graph.stop[kept],
         edge_start,
         graph.target[edges],
         graph.weight[edges],

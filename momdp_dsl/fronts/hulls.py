@@ -37,7 +37,7 @@ def vertices(points: Floats, tolerance: Floats) -> tuple[Ints, list[Floats]]:
         kept = _chain_in_plane(points, tolerance)
         corners = corner_weights(points, tolerance) if len(kept) > 1 else np.eye(2)[::-1]
         return kept, [corners[place : place + 2] for place in range(len(kept))]
-    kept = nondominated(points, tolerance)
+    kept = nondominated(points)
     points = points[kept]
     corners = corner_weights(points, tolerance)
     near_best = best_scores(points, corners) - corners @ tolerance
@@ -59,7 +59,7 @@ def best_scores(points: Floats, weights: Floats) -> Floats:
 
 def _chain_in_plane(points: Floats, tolerance: Floats) -> Ints:
     """The hull's vertices from left to right (Andrew's monotone chain)."""
-    kept = nondominated(points, tolerance)
+    kept = nondominated(points)
     kept = kept[np.argsort(points[kept, 0])]
     chain: list[tuple[int, float, float]] = []
     for index, (x, y) in zip(kept.tolist(), (points[kept] / tolerance).tolist(), strict=True):

@@ -129,7 +129,7 @@ def _drop_doomed(
         for state in range(states):
             distance[state] = UNREACHED
         for choice in range(len(owner)):
-            if keep[choice] and graph.may_stop[choice] and distance[owner[choice]] == UNREACHED:
+            if keep[choice] and graph.stop[choice] > 0 and distance[owner[choice]] == UNREACHED:
                 distance[owner[choice]], queue[size] = 0, owner[choice]
                 size += 1
         while head < size:

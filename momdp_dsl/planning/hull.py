@@ -15,7 +15,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.rows import float_keys
 from momdp_dsl.planning.budget import THREADS, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
-from momdp_dsl.planning.scalar import Stationary, best_for, tolerance_of
+from momdp_dsl.planning.scalar import Extremes, Stationary, best_for, tolerance_of
 
 MAX_OBJECTIVES = 6
 MAX_CORNERS = 150_000
@@ -24,7 +24,8 @@ EDGES_FOR_THREADS = 8_000
 
 
 class Hull:
-    def __init__(self, problem: Problem, extremes: list[Stationary]) -> None:
+    def __init__(self, problem: Problem, found: Extremes) -> None:
+        extremes = found.solutions
         self._problem = problem
         self.solutions = list(extremes)
         self.tolerance = tolerance_of(problem, extremes)
@@ -55,6 +56,10 @@ class Hull:
         points = self.points
         to_ideal = (np.maximum(points.max(axis=0) - points - self.tolerance, 0) / scale).max(axis=1).min()
         return float(min(to_ideal, (self._excess / (self._corners @ scale)).max()))
+
+    def refine(self, aim: Callable[[Floats], Floats], budget: Budget) -> None:
+        for _ in self.rounds(aim, budget):
+            pass
 
     def rounds(self, aim: Callable[[Floats], Floats], budget: Budget) -> Iterator[None]:
         """Add vertices until none lies `aim(points)` above the points. Yields after each round. Raises OverBudget."""

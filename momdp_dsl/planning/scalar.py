@@ -33,9 +33,35 @@ class UnlimitedGain(MomdpError):
 class Stationary(NamedTuple):
     policy: Ints  # per state, a choice
     values: Floats  # states x objectives
+    sizes: Floats
 
 
-def extremes(problem: Problem) -> list[Stationary]:
+class Extremes(NamedTuple):
+    solutions: list[Stationary]
+    ideal: Floats
+    stopped: str | None
+
+
+def extremes(problem: Problem, budget: object) -> Extremes:
+    found = _extremes(problem)
+    sizes = np.column_stack([one.sizes[:, objective] for objective, one in enumerate(found)])
+    return Extremes(found, ideal_points(found) + 5e-11 * sizes, None)
+
+
+def highest(problem: Problem, reward: Floats, budget: object) -> float:
+    graph = problem.graph._replace(reward=reward[:, None].copy())
+    try:
+        return float(extremes(Problem(graph, problem.origin, problem.ending_policy), budget).ideal[-1, 0])
+    except UnlimitedGain:
+        return np.inf
+
+
+def _sizes(problem: Problem, policy: Ints) -> Floats:
+    chain = _chain(problem.graph, policy)
+    return chain_values(chain._replace(reward=abs(chain.reward)))[0]
+
+
+def _extremes(problem: Problem) -> list[Stationary]:
     """For each objective, a best policy that no other dominates. Raises UnlimitedGain where there is none."""
     start = evaluated(problem, problem.ending_policy)
     units = np.eye(problem.graph.reward.shape[1])
@@ -52,8 +78,8 @@ def tolerance_of(problem: Problem, extremes: list[Stationary]) -> Floats:
     return tolerance_for(problem.graph.reward, *(extreme.values for extreme in extremes))
 
 
-def evaluated(problem: Problem, policy: Ints) -> Stationary:
-    return Stationary(policy, chain_values(_chain(problem.graph, policy))[0])
+def evaluated(problem: Problem, policy: Ints, budget: object = None) -> Stationary:
+    return Stationary(policy, chain_values(_chain(problem.graph, policy))[0], _sizes(problem, policy))
 
 
 def best_for(problem: Problem, weights: Floats, start: Stationary) -> Stationary:
@@ -92,7 +118,7 @@ def _optimise(problem: Problem, weights: Floats, best: Stationary, allowed: Bool
         if cycles or (values @ weights).sum() < before:
             caution *= 10  # the switch was rounding noise
         else:
-            best = Stationary(policy, values)
+            best = Stationary(policy, values, _sizes(problem, policy))
 
 
 def _refuse_if_gaining(problem: Problem, policy: Ints, cycle: Ints, before: Stationary) -> None:

@@ -9,8 +9,8 @@ from momdp_dsl.errors import LimitError
 from momdp_dsl.fronts.hulls import vertices
 from momdp_dsl.model.model import Model
 from momdp_dsl.planning.budget import INTERRUPTED, OverBudget
+from momdp_dsl.planning.goal import spread_of
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
-from momdp_dsl.planning.thinned import spread_of
 from momdp_dsl.policies.controller import stationary_policy
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.solvers.fronts import FrontOptions, SolvedFront, posed
@@ -23,12 +23,12 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
             f"convex handles up to {MAX_OBJECTIVES} objectives, and this spec has {len(objectives)}. Use --algo exact."
         )
     goal, budget = options.goal(objectives, "0"), options.budget()
-    problem, extremes = posed(model)
+    problem, extremes = posed(model, budget)
     hull = Hull(problem, extremes)
     tolerance, stopped = hull.tolerance, None
     try:
-        for _ in hull.rounds(lambda points: goal.bound(points, tolerance) - tolerance, budget):
-            share = hull.gap(spread_of(hull.points, tolerance))
+        for _ in hull.rounds(lambda points: goal.bound(points, abs(points)) * goal.amounts.any(), budget):
+            share = hull.gap(spread_of(hull.points, abs(hull.points)))
             progress.report(f"bound {100 * share:.3g}% of the range, {len(hull.solutions):,} vertices")
     except OverBudget as limit:
         stopped = str(limit)
@@ -37,8 +37,8 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
 
     kept, weights = vertices(hull.points, tolerance)
     points = hull.points[kept]
-    direction = goal.direction(points, tolerance)
+    direction = goal.direction(points, abs(points))
     epsilon = hull.gap(direction) * direction
     actions = np.array([problem.graph.action[hull.solutions[vertex].policy[:-1]] for vertex in kept])
     policies = Policies(partial(stationary_policy, model.observations[problem.origin[:-1]], actions), range(len(kept)))
-    return SolvedFront(points, policies, epsilon * (epsilon > tolerance).any(), stopped, weights)
+    return SolvedFront(points, abs(points), policies, epsilon * (epsilon > tolerance).any(), stopped, weights)

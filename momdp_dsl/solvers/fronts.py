@@ -16,7 +16,7 @@ from momdp_dsl.options import Options
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.ending import NoEnding, Problem, ending_problem
 from momdp_dsl.planning.goal import Goal
-from momdp_dsl.planning.scalar import Stationary, UnlimitedGain, extremes
+from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes
 from momdp_dsl.policies.policy import Policies
 
 SHOWN_STATES = 8
@@ -60,13 +60,14 @@ class SolvedFront:
     """In maximised signs, in any order."""
 
     points: Floats
+    sizes: Floats
     policies: Policies
     epsilon: Floats
     stopped: str | None
     weights: list[Floats] | None = None
 
 
-def posed(model: Model) -> tuple[Problem, list[Stationary]]:
+def posed(model: Model, budget: Budget) -> tuple[Problem, Extremes]:
     """The model's problem and its best policy for each objective, or a refusal that shows why there is no front."""
     graph = graph_of_outcomes(
         choice_start=model.choice_start,
@@ -81,7 +82,7 @@ def posed(model: Model) -> tuple[Problem, list[Stationary]]:
     )
     try:
         problem = ending_problem(graph)
-        return problem, extremes(problem)
+        return problem, extremes(problem, budget)
     except NoEnding as trap:
         raise MomdpError(
             f"{model.program.name}: no policy is sure to end, and with discount 1 only policies that end count.\n"

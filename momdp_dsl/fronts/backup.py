@@ -15,7 +15,16 @@ from momdp_dsl.fronts.dominance import prune, sum_of_sets, uncovered
 from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.fronts.index import Index
 from momdp_dsl.fronts.plane import intersect_plane
-from momdp_dsl.fronts.workspace import NO_ROOM, TOO_LARGE, Precision, Workspace, sort_descending, spend
+from momdp_dsl.fronts.workspace import (
+    CANCELLATION,
+    NO_ROOM,
+    ROUNDING,
+    TOO_LARGE,
+    Precision,
+    Workspace,
+    sort_descending,
+    spend,
+)
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.kernels.jit import inner, kernel
 
@@ -66,13 +75,22 @@ def new_updates(graph: Graph, capacity: int) -> Updates:
     )
 
 
+def backup_loss(edges: Ints, tolerance: float) -> Floats:
+    """The share of its terms' magnitudes that ties and rounding can take from the backup of a choice with so many
+    edges.
+
+    A term meets two ties in each sum of sets, and four more: its reward's flush, two prunings and the test for change.
+    """
+    return 2.0 * (np.maximum(edges, 1) * (tolerance + ROUNDING) + tolerance)
+
+
 @kernel
 def back_up(
     graph: Graph,
     sets: Sets,
     states: Ints,
     precision: Precision,
-    slack: Floats,
+    slack: Precision,
     largest: int,
     space: Workspace,
     index: Index | None,
@@ -85,6 +103,7 @@ def back_up(
     """
     for entry in range(4):
         updates.counts[entry] = 0
+    noise = min(CANCELLATION, precision.tolerance)
     for state in states:
         first_choice = graph.choice_start[state]
         choices = graph.choice_start[state + 1] - first_choice
@@ -96,17 +115,19 @@ def back_up(
             if top < 0:
                 return top
 
-        first = top
+        first, may_tie = top, choices > 1 or precision.grid[0] > 0
         for choice in range(choices):
             if top + updates.spans[choice, 1] - updates.spans[choice, 0] > len(space.points):
                 return NO_ROOM
             for row in range(updates.spans[choice, 0], updates.spans[choice, 1]):
                 for objective in range(space.points.shape[1]):
                     reward = graph.reward[first_choice + choice, objective]
-                    space.points[top, objective] = reward + space.points[row, objective]
+                    total = reward + space.points[row, objective]
+                    space.points[top, objective] = total if abs(total) > noise * abs(reward) else 0.0
+                    may_tie |= reward != 0
                 space.left[top], space.right[top] = first_choice + choice, row
                 top += 1
-        if choices > 1 or precision.grid[0] > 0:
+        if may_tie:
             first, top = top, prune(space, index, precision, coarseness, first, top, top)
             if top < 0:
                 return top
@@ -121,10 +142,14 @@ def back_up(
                 top = intersect_plane(space, first, top, old_first, old_last, old_last)
                 first, top = top, prune(space, index, precision, coarseness, old_last, top, top)
             free = max(top, old_last)
-            if uncovered(space, index, slack, coarseness, old_first, old_last, first, top, free) == free:
+            if (
+                uncovered(space, index, slack, coarseness, graph.reward, (old_first, old_last, first, top), free)
+                == free
+            ):
                 top = first
         elif old_last > old_first:
-            first = top = uncovered(space, index, slack, coarseness, first, top, old_first, old_last, old_last)
+            new_and_old = first, top, old_first, old_last
+            first = top = uncovered(space, index, slack, coarseness, graph.reward, new_and_old, old_last)
             if top > old_last:
                 top = prune(space, index, precision, coarseness, old_first, first, top)
                 if top < 0:

@@ -6,21 +6,41 @@ from momdp_dsl.fronts.index import Index, new_index
 from momdp_dsl.fronts.plane import prune_plane, uncovered_plane
 from momdp_dsl.fronts.plane_sums import sum_plane
 from momdp_dsl.fronts.space import prune_space, uncovered_space
-from momdp_dsl.fronts.space_sums import Rows, sum_space
-from momdp_dsl.fronts.workspace import Precision, Workspace, new_workspace, tolerance_for
+from momdp_dsl.fronts.space_sums import sum_space
+from momdp_dsl.fronts.workspace import CANCELLATION, RELATIVE_TOLERANCE, Precision, Rows, Workspace, new_workspace
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import inner, kernel
 
 
-def nondominated(points: Floats, tolerance: Floats | None = None) -> Ints:
-    """The indices, ascending, of the points that no other dominates. Of points that tie, one stays."""
+def nondominated(points: Floats, sizes: Floats | None = None) -> Ints:
+    """The indices, ascending, of the points that no other dominates. Of points that tie, one stays.
+
+    `sizes` has, for each coordinate, the sum of the magnitudes that went into it. Where those cancelled, the
+    coordinate also ties with whatever lies within their rounding.
+    """
     count, objectives = points.shape
     if count <= 1:
         return np.arange(count)
-    precision = Precision(tolerance_for(points) if tolerance is None else tolerance, np.zeros(objectives), False)
-    labels = np.arange(count)
-    (size,) = prune_each(np.array(points, float, order="C"), labels, np.array([0, count]), precision)
+    points, labels = np.array(points, float, order="C"), np.arange(count)
+    if sizes is not None:
+        for column, noise in zip(points.T, CANCELLATION * sizes.T, strict=True):
+            if (4 * noise > RELATIVE_TOLERANCE * np.abs(column)).any():
+                order = np.argsort(column + noise)
+                low, high = (column - noise)[order], (column + noise)[order]
+                _share_values(low, high)
+                column[order] = high
+    (size,) = prune_each(
+        points, labels, np.array([0, count]), Precision(RELATIVE_TOLERANCE, np.zeros(objectives), False)
+    )
     return np.sort(labels[:size])
+
+
+@kernel
+def _share_values(low: Floats, high: Floats) -> None:
+    """Lower each of the ascending `high` to a value in its interval, so that as few values as possible remain."""
+    for place in range(1, len(high)):
+        if low[place] <= high[place - 1]:
+            high[place] = high[place - 1]
 
 
 def prune_each(points: Floats, labels: Ints, starts: Ints, precision: Precision) -> Ints:
@@ -91,17 +111,9 @@ def sum_of_sets(
 
 @inner
 def uncovered(
-    space: Workspace,
-    index: Index | None,
-    slack: Floats,
-    share: float,
-    first: int,
-    last: int,
-    by_first: int,
-    by_last: int,
-    top: int,
+    space: Workspace, index: Index | None, slack: Precision, share: float, reward: Floats, rows: Rows, top: int
 ) -> int:
     if index is None:
-        return uncovered_plane(space, slack, share, first, last, by_first, by_last, top)
+        return uncovered_plane(space, slack, share, reward, rows, top)
     else:
-        return uncovered_space(space, index, slack, share, first, last, by_first, by_last, top)
+        return uncovered_space(space, index, slack, share, reward, rows, top)

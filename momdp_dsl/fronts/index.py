@@ -159,11 +159,9 @@ def _open(index: Index, node: int, size: int) -> tuple[int, int]:
 
 
 @inline
-def find_cover(index: Index, points: Floats, slack: Floats, share: float) -> int:
-    """A row that is at most `share * slack` below the QUERY vector in every objective, or NONE."""
+def find_cover(index: Index, points: Floats) -> int:
+    """A row that is at least the NEEDED vector in every objective, or NONE."""
     needed, last = index.vectors[NEEDED], points.shape[1] - 1
-    for objective in range(len(needed)):
-        needed[objective] = index.vectors[QUERY, objective] - share * slack[objective]
     leading, row = (needed[0], needed[last // 2], needed[last]), index.status[LAST_ANSWER]
     if row != NONE and _reaches(points, row, leading, needed):
         return row

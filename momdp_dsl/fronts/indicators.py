@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.kernels.jit import clock, kernel
 
-_PAIRS_AT_ONCE = 1 << 18
+_PAIRS_AT_ONCE, _PAIRS_PER_SLICE = 1 << 18, 1 << 24
 # By objectives, the points past which a hypervolume takes more than a second or so. It is quick in up to four.
 _MOST_POINTS = {5: 10_000, 6: 1_000, 7: 300, 8: 150, 9: 80, 10: 50, 11: 35, 12: 30}
 _MOST_POINTS_BEYOND = 12
@@ -28,31 +28,46 @@ def hypervolume_if_quick(points: Floats, reference: Floats, patience: int = 1) -
     return None if too_many else hypervolume(points, reference)
 
 
-def additive_epsilon(points: Floats, targets: Floats, scale: Floats) -> float:
-    """The least t >= 0 such that each target is at most `t * scale` above some point, in every objective."""
-    return float(shortfalls(points, targets, scale, only_worst=True).max(initial=0.0))
+def additive_epsilon(points: Floats, targets: Floats, scale: Floats, deadline: float = math.inf) -> float:
+    """The least t >= 0 such that each target is at most `t * scale` above some point, in every objective. Infinite if
+    the search passes the deadline.
+    """
+    return float(shortfalls(points, targets, scale, only_worst=True, deadline=deadline).max(initial=0.0))
 
 
-def shortfalls(points: Floats, targets: Floats, scale: Floats, *, only_worst: bool = False) -> Floats:
+def shortfalls(
+    points: Floats, targets: Floats, scale: Floats, *, only_worst: bool = False, deadline: float = math.inf
+) -> Floats:
     """The additive epsilon for each target alone. With `only_worst`, all but the largest may be too high."""
     points, targets = np.asarray(points, float) / scale, np.asarray(targets, float) / scale
     order = np.argsort(targets[:, 0])
-    found = np.empty(len(targets))
-    _search_outwards(points[np.argsort(points[:, 0])], targets[order], only_worst, found)
+    points, targets = points[np.argsort(points[:, 0])], targets[order]
+    found, place = np.full(len(targets), math.inf), (0, 0, 0.0)
+    while (place := _search_outwards(points, targets, only_worst, found, *place))[0] < len(targets):
+        if clock() > deadline:
+            break
     return found[np.argsort(order)]
 
 
 @kernel
-def _search_outwards(points: Floats, targets: Floats, only_worst: bool, found: Floats) -> None:
-    """Both sets are sorted alike, so the point that served one target is near the one that serves the next."""
-    enough, centre = 0.0, 0
-    for target in range(len(targets)):
+def _search_outwards(
+    points: Floats, targets: Floats, only_worst: bool, found: Floats, first: int, centre: int, enough: float
+) -> tuple[int, int, float]:
+    """Both sets are sorted alike, so the point that served one target is near the one that serves the next.
+
+    Returns the last three arguments for the next slice.
+    """
+    pairs = 0
+    for target in range(first, len(targets)):
+        if pairs > _PAIRS_PER_SLICE:
+            return target, centre, enough
         least, nearest = math.inf, centre
         for step in range(2 * len(points)):
             point = centre + ((step + 1) // 2 if step & 1 else -(step // 2))
             if not 0 <= point < len(points):
                 continue
             shortfall = 0.0
+            pairs += 1
             for objective in range(points.shape[1]):
                 shortfall = max(shortfall, targets[target, objective] - points[point, objective])
             if shortfall < least:
@@ -62,6 +77,7 @@ def _search_outwards(points: Floats, targets: Floats, only_worst: bool, found: F
         found[target], centre = least, nearest
         if only_worst:
             enough = max(enough, least)
+    return len(targets), centre, enough
 
 
 def inverted_generational_distance(points: Floats, targets: Floats) -> float:

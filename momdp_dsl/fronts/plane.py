@@ -6,22 +6,41 @@ the corner above all of the column's points. The rightmost point stays too, or t
 
 import math
 
-from momdp_dsl.fronts.workspace import NO_ROOM, Precision, Workspace, copy_row, sort_descending, spend
+import numpy as np
+
+from momdp_dsl.fronts.workspace import (
+    NO_ROOM,
+    Precision,
+    Rows,
+    Workspace,
+    copy_row,
+    lowest_cover,
+    lowest_tie,
+    sort_descending,
+    spend,
+)
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, inner
 
 
 @inline
-def append_step(points: Floats, tolerance: Floats, first: int, top: int, x: float, y: float) -> int:
-    """Extend the staircase first..top by a point no further right. Returns its row, or -1 if it is dominated."""
-    if top > first:
-        if y <= points[top - 1, 1] + tolerance[1]:
-            return -1
-        if x >= points[top - 1, 0] - tolerance[0]:
-            top -= 1
+def append_step(
+    points: Floats, tolerance: float, first: int, top: int, edge: float, x: float, y: float
+) -> tuple[int, float]:
+    """Extend the staircase first..top by a point no further right. Returns its row, or -1 if it is dominated; and
+    the next call's `edge`, which is infinite at first.
+
+    A higher point replaces the last step if it reaches `edge`. That stays put meanwhile, so near ties cannot drift.
+    """
+    if top > first and lowest_tie(y, tolerance) <= points[top - 1, 1]:
+        return -1, edge
+    if top > first and x >= edge:
+        top -= 1
+    else:
+        edge = lowest_tie(x, tolerance)
     points[top, 0] = x
     points[top, 1] = y
-    return top
+    return top, edge
 
 
 @inner
@@ -34,21 +53,21 @@ def prune_plane(space: Workspace, precision: Precision, share: float, first: int
     for row in range(first, last):
         space.keys[row] = points[row, 0]
     sort_descending(space.keys, space.order, space.spare, first, last)
-    end = top
+    end, edge = top, math.inf
     for place in range(last - first):
         source = space.order[place]
-        row = append_step(points, precision.tolerance, top, end, points[source, 0], points[source, 1])
+        row, edge = append_step(points, precision.tolerance, top, end, edge, points[source, 0], points[source, 1])
         if row >= 0:
             space.left[row] = space.left[source]
             space.right[row] = space.right[source]
             end = row + 1
     width = share * precision.grid[0]
-    if width <= precision.tolerance[0]:
+    if width == 0:
         return end
     kept = top
     for row in range(top + 1, end):
         x = points[kept, 0]
-        if kept == top or math.floor(points[row, 0] / width) != math.floor(x / width):
+        if kept == top or np.floor(points[row, 0] / width) != np.floor(x / width):
             kept += 1
             x = points[row, 0]
         copy_row(space, row, kept)
@@ -58,16 +77,18 @@ def prune_plane(space: Workspace, precision: Precision, share: float, first: int
 
 
 @inner
-def uncovered_plane(
-    space: Workspace, slack: Floats, share: float, first: int, last: int, by_first: int, by_last: int, top: int
-) -> int:
-    """Append the rows of first..last that no row of the other staircase comes within `share * slack` of."""
+def uncovered_plane(space: Workspace, slack: Precision, share: float, reward: Floats, rows: Rows, top: int) -> int:
+    """Append the rows of the first staircase that no row of the second covers."""
+    first, last, by_first, by_last = rows
     points = space.points
     other = by_first
     for row in range(first, last):
-        while other < by_last and points[other, 1] + share * slack[1] < points[row, 1]:
+        height = lowest_cover(space, slack, share, reward, row, 1)
+        while other > by_first and points[other - 1, 1] >= height:
+            other -= 1
+        while other < by_last and points[other, 1] < height:
             other += 1
-        if other == by_last or points[other, 0] + share * slack[0] < points[row, 0]:
+        if other == by_last or points[other, 0] < lowest_cover(space, slack, share, reward, row, 0):
             copy_row(space, row, top)
             top += 1
     return top

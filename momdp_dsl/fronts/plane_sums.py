@@ -11,9 +11,11 @@ from momdp_dsl.fronts.workspace import (
     CROWDED,
     HALTED,
     NO_ROOM,
+    RELATIVE_TOLERANCE,
     Precision,
     Workspace,
     copy_row,
+    lowest_tie,
     move_down,
     sort_descending,
     spend,
@@ -26,6 +28,8 @@ FEW_ROWS, COLUMNS_PER_POINT, CANDIDATES_PER_COLUMN = 4, 6, 10
 # A candidate is compared with this many of its column's latest, which is enough to catch the many pairs that tie.
 RECENT = 12
 NO_ROW = -1
+# Dividing by a smaller length could overflow.
+SHORTEST = 1e-290
 
 
 @inner
@@ -35,11 +39,12 @@ def sum_plane(
     """Append the Pareto sum of two staircases, of which the first should be the shorter."""
     points = space.points
     width, pairs = share * precision.grid[0], (a_end - a) * (b_end - b)
-    span = points[a, 0] + points[b, 0] - points[a_end - 1, 0] - points[b_end - 1, 0]
-    is_thinned = width > precision.tolerance[0] and span < 4.0 * width * pairs
+    right, left = points[a, 0] + points[b, 0], points[a_end - 1, 0] + points[b_end - 1, 0]
+    span, narrowest = right - left, RELATIVE_TOLERANCE * max(abs(right), abs(left)) + SHORTEST
+    is_thinned = width > narrowest and span < 4.0 * width * pairs
     if not is_thinned:
         width = span / (COLUMNS_PER_POINT * (a_end - a + b_end - b))
-    if is_thinned or (a_end - a > FEW_ROWS and width > precision.tolerance[0]):
+    if is_thinned or (a_end - a > FEW_ROWS and width > narrowest):
         end = _sum_by_columns(space, precision, is_thinned, width, a, a_end, b, b_end, top)
         if end != CROWDED:
             return end
@@ -47,7 +52,7 @@ def sum_plane(
 
 
 @inner
-def _sum_by_merging(space: Workspace, tolerance: Floats, a: int, a_end: int, b: int, b_end: int, top: int) -> int:
+def _sum_by_merging(space: Workspace, tolerance: float, a: int, a_end: int, b: int, b_end: int, top: int) -> int:
     """Merge one shifted copy of `b` per point of `a` through a heap, leaping over the dominated stretches."""
     points, keys, heap, cursor = space.points, space.keys, space.order, space.spare
     size = a_end - a
@@ -55,7 +60,7 @@ def _sum_by_merging(space: Workspace, tolerance: Floats, a: int, a_end: int, b: 
         keys[place] = points[a + place, 0] + points[b, 0]
         heap[place] = a + place
         cursor[a + place] = b
-    end = top
+    end, edge = top, math.inf
     while size > 0:
         if end == len(points):
             return NO_ROOM
@@ -63,12 +68,13 @@ def _sum_by_merging(space: Workspace, tolerance: Floats, a: int, a_end: int, b: 
             return HALTED
         i = heap[0]
         j = cursor[i]
-        row = append_step(points, tolerance, top, end, keys[0], points[i, 1] + points[j, 1])
+        row, edge = append_step(points, tolerance, top, end, edge, keys[0], points[i, 1] + points[j, 1])
         if row >= 0:
             space.left[row] = i
             space.right[row] = j
             end = row + 1
-        j = _first_above(points, j + 1, b_end, points[end - 1, 1] + tolerance[1] - points[i, 1])
+        height = points[end - 1, 1]
+        j = _first_above(points, j + 1, b_end, height + tolerance * abs(height) - points[i, 1])
         if j < b_end:
             cursor[i] = j
             key = points[i, 0] + points[j, 0]
@@ -132,7 +138,7 @@ def _sum_by_columns(
         bar[column], newest[column] = -math.inf, NO_ROW
 
     # leap[k] is the first row of `b` in the k-th of as many bands of height as `b` has rows.
-    per_band = (bands - 1) / max(points[b_end - 1, 1] - points[b, 1], precision.tolerance[1])
+    per_band = (bands - 1) / max(points[b_end - 1, 1] - points[b, 1], SHORTEST)
     j = b
     for band in range(bands):
         while j < b_end - 1 and (points[j, 1] - points[b, 1]) * per_band < band:
@@ -192,22 +198,23 @@ def _sum_by_columns(
 
 
 @inline
-def _is_beaten(space: Workspace, tolerance: Floats, row: int, x: float, y: float) -> bool:
+def _is_beaten(space: Workspace, tolerance: float, row: int, x: float, y: float) -> bool:
+    x, y = lowest_tie(x, tolerance), lowest_tie(y, tolerance)
     for _ in range(RECENT):
         if row == NO_ROW:
             break
-        if (space.points[row, 0] + tolerance[0] >= x) & (space.points[row, 1] + tolerance[1] >= y):
+        if (space.points[row, 0] >= x) & (space.points[row, 1] >= y):
             return True
         row = space.spare[row]
     return False
 
 
 @inner
-def _climb_columns(space: Workspace, tolerance: Floats, bands: int, columns: int, first: int) -> int:
+def _climb_columns(space: Workspace, tolerance: float, bands: int, columns: int, first: int) -> int:
     """Extend the one row at `first` to the staircase of the columns' candidates."""
     points, keys, link, newest = space.points, space.keys, space.spare, space.order[bands:]
     order, spare = space.order[bands + columns :], link[first:]
-    end = first + 1
+    end, edge = first + 1, lowest_tie(points[first, 0], tolerance)
     for column in range(columns):
         # The column's rows are copied past where the staircase can reach, and sorted there.
         row, begin, last = newest[column], len(points), len(points)
@@ -221,7 +228,7 @@ def _climb_columns(space: Workspace, tolerance: Floats, bands: int, columns: int
             continue
         sort_descending(keys, order, spare, begin, last)
         for source in order[: last - begin]:
-            row = append_step(points, tolerance, first, end, points[source, 0], points[source, 1])
+            row, edge = append_step(points, tolerance, first, end, edge, points[source, 0], points[source, 1])
             if row >= 0:
                 space.left[row], space.right[row] = space.left[source], space.right[source]
                 end = row + 1

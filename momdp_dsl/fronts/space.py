@@ -5,7 +5,10 @@ Thinning skips a point when a kept one is within the grid of it. Upward, the kep
 
 import math
 
+import numpy as np
+
 from momdp_dsl.fronts.index import (
+    NEEDED,
     NONE,
     QUERY,
     VISITS,
@@ -20,8 +23,11 @@ from momdp_dsl.fronts.workspace import (
     HALTED,
     NO_ROOM,
     Precision,
+    Rows,
     Workspace,
     copy_row,
+    lowest_cover,
+    lowest_tie,
     sort_descending,
     spend,
 )
@@ -33,15 +39,24 @@ from momdp_dsl.kernels.jit import inline, inner
 def is_covered(index: Index, points: Floats, precision: Precision, share: float) -> bool:
     """Whether the QUERY vector can be dropped. Upward thinning may do so only by raising the row that stands for it."""
     if share == 0 or precision.grid[0] == 0 or precision.upward:
-        if find_cover(index, points, precision.tolerance, 1.0) != NONE:
+        if _find_near(index, points, precision, 0.0) != NONE:
             return True
         if share == 0 or precision.grid[0] == 0:
             return False
-    row = find_cover(index, points, precision.grid, share)
+    row = _find_near(index, points, precision, share)
     if row != NONE and precision.upward:
         for objective in range(points.shape[1]):
             index.raised[row, objective] = max(index.raised[row, objective], index.vectors[QUERY, objective])
     return row != NONE
+
+
+@inline
+def _find_near(index: Index, points: Floats, precision: Precision, share: float) -> int:
+    """A row that ties with the QUERY vector or beats it, given `share` of the grid; or NONE."""
+    for objective in range(points.shape[1]):
+        tie = lowest_tie(index.vectors[QUERY, objective], precision.tolerance)
+        index.vectors[NEEDED, objective] = tie - share * precision.grid[objective]
+    return find_cover(index, points)
 
 
 @inline
@@ -59,15 +74,35 @@ def must_halt(index: Index, meter: Ints) -> bool:
 
 
 @inline
-def _put_extremes_first(points: Floats, keys: Floats, tolerance: Floats, first: int, last: int) -> None:
+def _put_extremes_first(points: Floats, keys: Floats, tolerance: float, first: int, last: int) -> None:
     """Otherwise thinning would wear the front's tips away."""
     for objective in range(points.shape[1]):
         best = first
         for row in range(first + 1, last):
             lead = points[row, objective] - points[best, objective]
-            if lead > tolerance[objective] or (lead >= -tolerance[objective] and keys[row] > keys[best]):
+            tie = tolerance * abs(points[best, objective])
+            if lead > tie or (lead >= -tie and keys[row] > keys[best]):
                 best = row
         keys[best] = math.inf
+
+
+@inline
+def _key_by_logarithms(points: Floats, keys: Floats, first: int, last: int) -> None:
+    """Keys that tell small points apart beside huge ones.
+
+    A double's bits, read as an integer, are nearly its logarithm. Those are summed without rounding, to a positive
+    integer, whose bits sort alike when they are read as a double again.
+    """
+    bits, objectives = keys.view(np.int64), points.shape[1]
+    shift = 2
+    while 1 << shift < 4 * objectives:
+        shift += 1
+    for row in range(first, last):
+        total = 1 << 61
+        for objective in range(objectives):
+            logarithm = int(np.float64(abs(points[row, objective])).view(np.int64)) >> shift
+            total += logarithm if points[row, objective] > 0 else -logarithm
+        bits[row] = total
 
 
 @inner
@@ -80,11 +115,13 @@ def prune_space(
     if top + last - first > len(points):
         return NO_ROOM
     # A point's dominators have a larger sum, so they come before it.
-    for row in range(first, last):
-        space.keys[row] = 0.0
-        for objective in range(objectives):
-            unit = precision.grid[objective] if precision.grid[0] > 0 else precision.tolerance[objective]
-            space.keys[row] += points[row, objective] / unit
+    if precision.grid[0] > 0:
+        for row in range(first, last):
+            space.keys[row] = 0.0
+            for objective in range(objectives):
+                space.keys[row] += points[row, objective] / precision.grid[objective]
+    else:
+        _key_by_logarithms(points, space.keys, first, last)
     if share > 0 and precision.grid[0] > 0 and not precision.upward:
         _put_extremes_first(points, space.keys, precision.tolerance, first, last)
     sort_descending(space.keys, space.order, space.spare, first, last)
@@ -108,17 +145,10 @@ def prune_space(
 
 @inner
 def uncovered_space(
-    space: Workspace,
-    index: Index,
-    slack: Floats,
-    share: float,
-    first: int,
-    last: int,
-    by_first: int,
-    by_last: int,
-    top: int,
+    space: Workspace, index: Index, slack: Precision, share: float, reward: Floats, rows: Rows, top: int
 ) -> int:
-    """Append the rows of first..last that no row of the other set comes within `share * slack` of."""
+    """Append the rows of the first set that no row of the second covers."""
+    first, last, by_first, by_last = rows
     points = space.points
     clear(index)
     widen(index, points, by_first, by_last)
@@ -126,8 +156,8 @@ def uncovered_space(
         insert(index, points, row)
     for row in range(first, last):
         for objective in range(points.shape[1]):
-            index.vectors[QUERY, objective] = points[row, objective]
-        if find_cover(index, points, slack, share) == NONE:
+            index.vectors[NEEDED, objective] = lowest_cover(space, slack, share, reward, row, objective)
+        if find_cover(index, points) == NONE:
             copy_row(space, row, top)
             top += 1
     return top

@@ -11,7 +11,7 @@ import numpy as np
 
 from momdp_dsl.fronts.index import HIGH, LOW, MOST_COLUMNS, NONE, QUERY, SCALE, STRIDE, TILE, Index, clear, widen
 from momdp_dsl.fronts.space import is_covered, keep, must_halt, prune_space
-from momdp_dsl.fronts.workspace import HALTED, NO_ROOM, Precision, Workspace, move_down, spend
+from momdp_dsl.fronts.workspace import HALTED, NO_ROOM, Precision, Rows, Workspace, move_down, spend
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, inner
 
@@ -23,8 +23,6 @@ PAIRS_PER_COLUMN = 2
 MOST_UNSEARCHED = 50_000
 # Pairs arrive in no useful order, so that search skips them only within this part of the grid.
 STREAMING_SHARE = 0.4
-
-Rows = tuple[int, int, int, int]  # where each of the two sets begins and ends
 
 
 @inner

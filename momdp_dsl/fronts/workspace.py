@@ -13,7 +13,14 @@ from momdp_dsl.kernels.jit import inline, inner
 
 NO_ROOM, HALTED, CROWDED, TOO_LARGE = range(-1, -5, -1)
 
+# Two numbers tie within at most this share of their own magnitude.
 RELATIVE_TOLERANCE = 1e-12
+# One operation on doubles is off by at most this share of its result.
+ROUNDING = 2.0**-53
+# A sum that is at most this share of its terms is what rounding leaves of a cancellation.
+CANCELLATION = 1e-14
+
+Rows = tuple[int, int, int, int]  # where each of two sets begins and ends
 
 
 class Workspace(NamedTuple):
@@ -29,7 +36,7 @@ class Workspace(NamedTuple):
 class Precision(NamedTuple):
     """How finely a set is kept. Thinning downward only drops points; thinning upward only raises them."""
 
-    tolerance: Floats  # coordinates this close tie; positive
+    tolerance: float  # a coordinate ties with one that is lower by this share of its magnitude
     grid: Floats  # the spacing to thin to; all zero to keep everything
     upward: bool
 
@@ -44,6 +51,22 @@ def tolerance_for(*vectors: Floats) -> Floats:
     """Per objective, the distance within which numbers of this size tie."""
     largest = np.max([np.abs(rows).max(axis=0, initial=0.0) for rows in vectors], axis=0)
     return RELATIVE_TOLERANCE * np.where(largest > 1e-280, largest, 1.0)
+
+
+@inline
+def lowest_tie(coordinate: float, tolerance: float) -> float:
+    return coordinate - tolerance * abs(coordinate)
+
+
+@inline
+def lowest_cover(space: Workspace, slack: Precision, share: float, reward: Floats, row: int, objective: int) -> float:
+    """The least coordinate beside which a backup's row is no news.
+
+    A new row names its choice in `left`. Its rounding goes with that choice's reward, which may have cancelled out.
+    """
+    coordinate, choice = space.points[row, objective], space.left[row]
+    magnitude = max(abs(coordinate), abs(reward[choice, objective]) if choice >= 0 else 0.0)
+    return coordinate - slack.tolerance * magnitude - share * slack.grid[objective]
 
 
 @inline

@@ -10,17 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from momdp_dsl import progress
-from momdp_dsl.fronts.hulls import gap_to_polytope
 from momdp_dsl.fronts.indicators import additive_epsilon
+from momdp_dsl.fronts.polytopes import gap_to_polytope
+from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget, OverMemory
 from momdp_dsl.planning.ending import Problem
-from momdp_dsl.planning.goal import Goal
+from momdp_dsl.planning.exactness import IDEAL_SHARE, is_ideal
+from momdp_dsl.planning.goal import Goal, spread_of
 from momdp_dsl.planning.hull import MAX_OBJECTIVES
-from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.planning.scalar import Stationary, ideal_points, tolerance_of
-from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, growth_factor, spread_of
+from momdp_dsl.planning.nodes import Plan, at_root, stationary_plan
+from momdp_dsl.planning.scalar import Extremes, Stationary
+from momdp_dsl.planning.shortfall import with_rewards
+from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, growth_factor
 from momdp_dsl.planning.upper import UpperSets
 
 SMALLEST_STEP = 1.15
@@ -28,6 +31,7 @@ SMALLEST_STEP = 1.15
 USEFUL_GAIN = 0.98
 # Past the deadline, measuring the gap of what has been found may take this long.
 GRACE_SECONDS = 1.0
+BY_ROUNDING = "rounding"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +41,19 @@ class BoundedPlan:
     stopped: str | None = None  # what kept the bound from reaching the goal
 
 
-def bounded_front(problem: Problem, extremes: list[Stationary], goal: Goal, budget: Budget) -> BoundedPlan:
+def front_of_extremes(problem: Problem, extremes: Extremes, stopped: str | None) -> BoundedPlan:
+    """With no sets at all: the bound is the way from one of the points to the ideal."""
+    plan, ideal = stationary_plan(problem, extremes.solutions), extremes.ideal[-1]
+    if is_ideal(plan.points, plan.sizes, ideal).all(axis=1).any():
+        return BoundedPlan(plan, np.zeros(len(ideal)))
+    gaps = np.maximum(ideal - plan.points, 0.0) * (1 + 4 * ROUNDING)
+    return BoundedPlan(plan, gaps[(gaps / spread_of(plan.points, plan.sizes)).max(axis=1).argmin()], stopped)
+
+
+def bounded_front(problem: Problem, extremes: Extremes, goal: Goal, budget: Budget) -> BoundedPlan:
     """Ctrl-C and a spent budget both return the best round so far."""
-    points = np.array([extreme.values[-1] for extreme in extremes])
-    columns = np.ptp(points, axis=0) / goal.direction(points, tolerance_of(problem, extremes))
+    points, sizes = at_root(extremes.solutions)
+    columns = np.ptp(points, axis=0) / goal.direction(points, sizes)
     if len(columns) != 2 or columns[0] <= 1.5 * columns[1]:
         return _Rounds(problem, extremes, goal, budget).run()
 
@@ -48,13 +61,15 @@ def bounded_front(problem: Problem, extremes: list[Stationary], goal: Goal, budg
     def swapped(array: np.ndarray) -> np.ndarray:
         return array[..., ::-1].copy()
 
-    found = bounded_front(
-        replace(problem, graph=problem.graph._replace(reward=swapped(problem.graph.reward))),
-        [Stationary(extreme.policy, swapped(extreme.values)) for extreme in reversed(extremes)],
+    seeds = [Stationary(seed.policy, swapped(seed.values), swapped(seed.sizes)) for seed in extremes.solutions[::-1]]
+    found = _Rounds(
+        with_rewards(problem, swapped(problem.graph.reward)),
+        Extremes(seeds, swapped(extremes.ideal), extremes.stopped),
         Goal(swapped(goal.amounts), swapped(goal.relative)),
         budget,
-    )
-    return BoundedPlan(replace(found.plan, points=swapped(found.plan.points)), swapped(found.epsilon), found.stopped)
+    ).run()
+    plan = replace(found.plan, points=swapped(found.plan.points), sizes=swapped(found.plan.sizes))
+    return BoundedPlan(plan, swapped(found.epsilon), found.stopped)
 
 
 @dataclass
@@ -76,29 +91,30 @@ class _Pace:
 
 
 class _Rounds:
-    def __init__(self, problem: Problem, extremes: list[Stationary], goal: Goal, budget: Budget) -> None:
+    def __init__(self, problem: Problem, extremes: Extremes, goal: Goal, budget: Budget) -> None:
         self.goal, self.budget = goal, budget
         self.thinned = ThinnedSets(problem, extremes)
-        self.tolerance = self.thinned.hull.tolerance
-        self.upper_points = ideal_points(extremes)[-1:]
-        plan = self.thinned.lower.plan()
-        self.best = self._bounded(plan, self._gap_to_upper(plan))
+        self.upper_points = extremes.ideal[-1:]
+        self.best = front_of_extremes(problem, extremes, None)
 
     def run(self) -> BoundedPlan:
         try:
-            self._tighten()
-        except OverBudget as limit:
-            plan = self.thinned.lower.plan_so_far(self.budget.memory)
-            self._offer(plan, min(self._convex_gap(plan), self._gap_to_upper(plan)))
-            return replace(self.best, stopped=str(limit) if self._excess(self.best) > 1 else None)
+            try:
+                self._tighten()
+            except OverBudget as limit:
+                if self.thinned.lower.seeds:
+                    plan = self.thinned.lower.plan_so_far(self.budget.memory)
+                    self._offer(plan, min(self._gap_to_upper(plan), self._convex_gap(plan)))
+                return replace(self.best, stopped=str(limit) if self._excess(self.best) > 1 else None)
         except KeyboardInterrupt:
             return replace(self.best, stopped=INTERRUPTED)
         return self.best
 
     def _tighten(self) -> None:
         """Refine the lower sets while that lowers the convex gap or their grid is a real part of the gap."""
-        objectives, plan = len(self.tolerance), self.best.plan
-        coarsest = first_resolution(objectives) * (np.ptp(plan.points, axis=0) / self._direction(plan.points)).max()
+        objectives, plan = len(self.best.epsilon), self.best.plan
+        extent = np.ptp(plan.points, axis=0) if len(plan.points) > 1 else self.best.epsilon
+        coarsest = first_resolution(objectives) * (extent / self._direction(plan)).max()
         lower, upper = _Pace(coarsest, objectives), _Pace(coarsest, objectives)
         upper_sets, has_stalled = None, False
         upper_limit: OverMemory | None = None
@@ -130,19 +146,19 @@ class _Rounds:
                 raise upper_limit
 
     def _grid(self, pace: "_Pace") -> Floats:
-        points = self.best.plan.points
-        direction, spread = self._direction(points), spread_of(points, self.tolerance)
+        plan = self.best.plan
+        direction, spread = self._direction(plan), spread_of(plan.points, plan.sizes)
         grid = pace.resolution * direction
         # A flat objective may be asked for to rounding, yet must be thinned like the others where it does vary.
-        is_flat = np.ptp(points, axis=0) < spread
+        is_flat = np.ptp(plan.points, axis=0) < spread
         if not is_flat.all():
             grid[is_flat] = np.maximum(grid, (grid / spread)[~is_flat].min() * spread)[is_flat]
-        if (grid <= self.tolerance).all():
-            raise OverBudget("rounding")
+        if (grid <= RELATIVE_TOLERANCE * np.maximum(plan.sizes.max(axis=0), spread)).all():
+            raise OverBudget(BY_ROUNDING)
         return grid
 
-    def _direction(self, points: Floats) -> Floats:
-        return self.goal.direction(points, self.tolerance)
+    def _direction(self, plan: Plan) -> Floats:
+        return self.goal.direction(plan.points, plan.sizes)
 
     def _offer(self, plan: Plan, gap: float) -> None:
         self.best = min(self._bounded(plan, gap), self.best, key=self._excess)
@@ -151,18 +167,21 @@ class _Rounds:
         """Infinite if it is no use beside the upper sets, once there are some."""
         known = self._gap_to_upper(plan) if len(self.upper_points) > 1 else math.inf
         planes, deadline = self.thinned.hull.planes(), self.budget.deadline + GRACE_SECONDS
-        return gap_to_polytope(plan.points, *planes, self._direction(plan.points), known, deadline)
+        return gap_to_polytope(plan.points, *planes, self._direction(plan), known, deadline)
 
     def _gap_to_upper(self, plan: Plan) -> float:
-        return additive_epsilon(plan.points, self.upper_points - self.tolerance, self._direction(plan.points))
+        raised = self.upper_points + 8 * ROUNDING * np.abs(self.upper_points)
+        gap = additive_epsilon(plan.points, raised, self._direction(plan), self.budget.deadline + GRACE_SECONDS)
+        return gap * (1 + 8 * ROUNDING)
 
     def _bounded(self, plan: Plan, gap: float) -> BoundedPlan:
-        epsilon = gap * self._direction(plan.points)
-        return BoundedPlan(plan, np.where((epsilon <= self.tolerance).all(), 0.0, epsilon))
+        """A gap that is small beside every point's own size is a proof that the front is exact."""
+        epsilon = gap * self._direction(plan)
+        return BoundedPlan(plan, np.where((epsilon <= IDEAL_SHARE * plan.sizes).all(), 0.0, epsilon))
 
     def _excess(self, found: BoundedPlan) -> float:
         """How many times too large the bound is."""
-        return float((found.epsilon / self.goal.bound(found.plan.points, self.tolerance)).max())
+        return float((found.epsilon / self.goal.bound(found.plan.points, found.plan.sizes)).max())
 
     def _share(self, found: BoundedPlan) -> float:
-        return float((found.epsilon / spread_of(found.plan.points, self.tolerance)).max())
+        return float((found.epsilon / spread_of(found.plan.points, found.plan.sizes)).max())

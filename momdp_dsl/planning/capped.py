@@ -2,17 +2,20 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from momdp_dsl.fronts.graph import Graph, with_choices
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.planning.budget import Budget, OverBudget
+from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, ending_problem
+from momdp_dsl.planning.exactness import has_one_point
+from momdp_dsl.planning.goal import spread_of
 from momdp_dsl.planning.iteration import LowerSets
-from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.planning.scalar import Stationary, UnlimitedGain, extremes
-from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, spread_of
+from momdp_dsl.planning.nodes import Plan, stationary_plan
+from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes
+from momdp_dsl.planning.thinned import ThinnedSets, first_resolution
 
 LABEL = "planning"
 MEMORY = 2 << 30
@@ -26,38 +29,46 @@ def capped_front(graph: Graph, size: int, deadline: float = math.inf) -> tuple[P
 
     Raises NoEnding. The choices that close gaining cycles are left out.
     """
-    problem, seeds = _without_gain(graph)
-    thinned, now = ThinnedSets(problem, seeds), clock()
-    tolerance = thinned.hull.tolerance
+    problem, best = _without_gain(graph, Budget(MEMORY, deadline))
+    if best.stopped == INTERRUPTED:
+        raise KeyboardInterrupt
+    if has_one_point(best):
+        return stationary_plan(problem, best.solutions), None
+    if best.stopped:
+        return stationary_plan(problem, best.solutions), _cut_short(best.stopped)
+    now, objectives = clock(), graph.reward.shape[1]
     with suppress(OverBudget):
         budget = Budget(MEMORY, now + (deadline - now) / 3, WORK // (20 if problem.on_cycle.any() else 4), size)
-        return LowerSets(problem, seeds, tolerance).run_exactly(budget, LABEL), None
+        return LowerSets(problem).run_exactly(best.solutions, budget, LABEL), None
 
-    plan, budget = thinned.lower.plan(), Budget(MEMORY, deadline, WORK)
-    resolution = first_resolution(len(seeds))
+    thinned, budget = ThinnedSets(problem, best), Budget(MEMORY, deadline, WORK)
+    plan, resolution = stationary_plan(problem, best.solutions), first_resolution(objectives)
     try:
         # The vertices are cheap, and all of them are wanted however coarse the rest stays.
-        thinned.refine_hull(VERTEX_RESOLUTION * spread_of(plan.points, tolerance), budget)
+        thinned.refine_hull(VERTEX_RESOLUTION * spread_of(plan.points, plan.sizes), budget)
         while resolution > FINEST_RESOLUTION:
             label = f"{LABEL}: {len(plan.points):,} points"
-            plan = thinned.refined(resolution * spread_of(plan.points, tolerance), budget, label)
+            plan = thinned.refined(resolution * spread_of(plan.points, plan.sizes), budget, label)
             room = size / max(len(plan.points), thinned.lower.sets.size.max() / 4)
             if room < 1.3:
                 break
-            resolution /= min(room, 4) ** (1 / max(len(seeds) - 1, 1))
+            resolution /= min(room, 4) ** (1 / max(objectives - 1, 1))
     except OverBudget as limit:
-        plan = thinned.lower.plan_so_far(MEMORY)
-        return plan, f"planning reached {limit}, so the front is coarser than set_size allows"
+        return thinned.lower.plan_so_far(MEMORY) if thinned.lower.seeds else plan, _cut_short(str(limit))
     return plan, None
 
 
-def _without_gain(graph: Graph) -> tuple[Problem, list[Stationary]]:
+def _cut_short(limit: str) -> str:
+    return f"planning reached {limit}, so the front is coarser than set_size allows"
+
+
+def _without_gain(graph: Graph, budget: Budget) -> tuple[Problem, Extremes]:
     problem = ending_problem(graph)
     while True:
         try:
-            return problem, extremes(problem)
+            return problem, extremes(problem, budget)
         except UnlimitedGain as gain:
             keep = np.ones(len(problem.graph.action), np.bool_)
             keep[gain.switched] = False
             smaller = ending_problem(with_choices(problem.graph, keep))
-            problem = Problem(smaller.graph, problem.origin[smaller.origin], smaller.ending_policy)
+            problem = replace(smaller, origin=problem.origin[smaller.origin])

@@ -1,11 +1,13 @@
-"""The bound that a user asks for."""
+"""The bound that a user asks for. `sizes` are those of the points: the expected sums of absolute rewards."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from momdp_dsl.kernels.arrays import Bools, Floats
-from momdp_dsl.planning.thinned import spread_of
+
+# A front is exact if no policy beats it by more than this share of the size.
+EXACT_SHARE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,10 +15,25 @@ class Goal:
     amounts: Floats
     relative: Bools  # per objective: the amount is a share of the objective's range on the front
 
-    def bound(self, points: Floats, tolerance: Floats) -> Floats:
-        """The largest acceptable epsilon for this front."""
-        return np.maximum(self.amounts * np.where(self.relative, np.ptp(points, axis=0), 1.0), tolerance)
+    def bound(self, points: Floats, sizes: Floats) -> Floats:
+        """The largest acceptable epsilon for this front. It is positive, so that it can serve as a unit."""
+        least = EXACT_SHARE * _magnitude(sizes)
+        shares = np.maximum(self.amounts * np.ptp(points, axis=0), least)
+        return np.where(self.relative | (self.amounts == 0), shares, self.amounts)
 
-    def direction(self, points: Floats, tolerance: Floats) -> Floats:
+    def direction(self, points: Floats, sizes: Floats) -> Floats:
         """The proportions in which to state a bound. No multiple of zero is a bound, so zeros go by the ranges."""
-        return self.bound(points, tolerance) if self.amounts.any() else spread_of(points, tolerance)
+        return self.bound(points, sizes) if self.amounts.any() else spread_of(points, sizes)
+
+
+def spread_of(points: Floats, sizes: Floats) -> Floats:
+    """Each objective's range on a front, as a unit. One that is flat there may still vary in other states, and gets a
+    unit from the size of its numbers.
+    """
+    spread, magnitude = np.ptp(points, axis=0), _magnitude(sizes)
+    return np.where(spread > EXACT_SHARE * magnitude, spread, 0.1 * magnitude)
+
+
+def _magnitude(sizes: Floats) -> Floats:
+    largest = sizes.max(axis=0)
+    return np.where(largest > 1e-280, largest, 1.0)

@@ -11,16 +11,17 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.fronts.backup import NEW_NODE, Sets
 from momdp_dsl.fronts.dominance import nondominated, prune_each
-from momdp_dsl.fronts.workspace import Precision
-from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, gather_spans, grown, offsets
+from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, Precision
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_spans, grown, offsets
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, state_edges
-from momdp_dsl.planning.nodes import Nodes, Plan
+from momdp_dsl.planning.nodes import Nodes, Plan, at_root
 from momdp_dsl.planning.scalar import Stationary
 from momdp_dsl.planning.workers import Changes, Workers
 
 SMALLEST_TIDY = 1 << 25
+NEVER_STALE = 2**62
 # A thinned set changes only by more than this share of the grid. The share grows with the sweeps that add no
 # points, so that the noise of thinning cannot keep a stage going for ever.
 SLACK_SHARE, PATIENT_SWEEPS = 0.4, 12
@@ -31,27 +32,32 @@ class SetIteration:
 
     def __init__(self, problem: Problem, size: Ints, points: Floats, nodes: Nodes | None) -> None:
         self.problem, self.nodes = problem, nodes
+        self.batches = 0  # no point has been through more backups than this
+        self._pinned = np.zeros(0, np.int64)  # nodes that stay even if no set has them: the seeds' roots
         self._used, self._tidy_at = len(points), SMALLEST_TIDY
         self.sets = Sets(offsets(size)[:-1], size, points, np.zeros(len(points), np.int64), np.ones(len(size)))
 
     def points_of(self, state: int) -> Floats:
         return self.sets.points[self._rows_of(state)]
 
-    def run(self, precision: Precision, budget: Budget, label: str) -> None:
-        """Raises OverBudget."""
+    def run(self, precision: Precision, budget: Budget, label: str, frozen: Bools | None = None) -> None:
+        """The `frozen` states keep their sets. Raises OverBudget."""
         problem = self.problem
         first, last = state_edges(problem.graph)
         changed_at, backed_up_at = np.zeros(len(first), np.int64), np.full(len(first), -1)
-        stale, batch = np.empty(len(first), np.int64), 0
+        if frozen is not None:
+            backed_up_at[frozen] = NEVER_STALE
+        stale = np.empty(len(first), np.int64)
         with closing(Workers(problem.graph, precision, budget)) as workers:
             for number, stage in enumerate(problem.stages):
                 idle_sweeps = most_points = 0
                 while True:
                     progress.report(label, number / len(problem.stages) if number else None)
                     slack = SLACK_SHARE * (1 + (idle_sweeps / PATIENT_SWEEPS) ** 2) * precision.grid
-                    workers.slack, any_changed = np.maximum(slack, precision.tolerance), False
+                    workers.slack, any_changed = precision._replace(grid=slack), False
                     for layer in stage:
-                        batch += 1
+                        budget.spend()
+                        self.batches = batch = self.batches + 1
                         count = _take_stale(
                             first, last, problem.graph.target, changed_at, backed_up_at, batch, layer, stale
                         )
@@ -86,7 +92,9 @@ class SetIteration:
         if self._bytes < min(self._tidy_at, budget.memory // 2):
             return
         starts, rows = gather_spans(self.sets.start, self.sets.size)
-        node = self.nodes.keep_only(self.sets.node[rows]) if self.nodes else self.sets.node[rows]
+        node = self.sets.node[rows]
+        if self.nodes:
+            node, self._pinned = np.split(self.nodes.keep_only(np.append(node, self._pinned)), [len(node)])
         self.sets = self.sets._replace(start=starts[:-1], points=self.sets.points[rows], node=node)
         self._used = len(rows)
         self._tidy_at = max(SMALLEST_TIDY, 3 * self._bytes)
@@ -96,16 +104,22 @@ class SetIteration:
 class LowerSets(SetIteration):
     nodes: Nodes
 
-    def __init__(self, problem: Problem, extremes: list[Stationary], tolerance: Floats) -> None:
-        no_points = np.zeros((0, len(extremes)))
+    def __init__(self, problem: Problem, tolerance: float = RELATIVE_TOLERANCE) -> None:
+        objectives = problem.graph.reward.shape[1]
+        no_points = np.zeros((0, objectives))
         super().__init__(problem, np.zeros(len(problem.origin), np.int64), no_points, Nodes(problem.graph))
         self.seeds: list[Stationary] = []
-        self._exactly = Precision(tolerance, np.zeros_like(tolerance), False)
-        self.add_seeds(extremes)
+        self._exactly = Precision(tolerance, np.zeros(objectives), False)
 
-    def add_seeds(self, seeds: list[Stationary]) -> None:
+    def add_seeds(self, seeds: list[Stationary], budget: Budget) -> None:
+        """Raises OverBudget."""
+        found = []
+        for seed in seeds:
+            budget.spend()
+            found.append((seed.values, self.nodes.add_stationary(seed)))
+        self.add_points(found)
         self.seeds += seeds
-        self.add_points([(seed.values, self.nodes.add_stationary(seed.policy)) for seed in seeds])
+        self._pinned = np.append(self._pinned, [node[-1] for _, node in found])
 
     def add_points(self, seeds: list[tuple[Floats, Ints]]) -> None:
         """Each gives a value and its node for every state."""
@@ -119,6 +133,12 @@ class LowerSets(SetIteration):
         size = prune_each(points, node, starts, self._exactly)
         self.sets, self._used = Sets(starts[:-1], size, points, node, sets.coarseness), len(points)
 
+    def boxes(self) -> tuple[Floats, Floats]:
+        """Per state, the corners below and above its set."""
+        starts, rows = gather_spans(self.sets.start, self.sets.size)
+        points = self.sets.points[rows]
+        return np.minimum.reduceat(points, starts[:-1]), np.maximum.reduceat(points, starts[:-1])
+
     def plan_so_far(self, memory: int) -> Plan:
         """After a run that was cut short: pass on to the root what the start states have gained."""
         graph, root = self.problem.graph, self.problem.root
@@ -128,22 +148,23 @@ class LowerSets(SetIteration):
                     self._apply(changes)
         return self.plan()
 
-    def run_exactly(self, budget: Budget, label: str) -> Plan:
-        """Raises OverBudget, after which these sets are of no more use."""
-        self.sets.size[~self.problem.on_cycle] = 0  # one backup gives all of such a set, so its seeds add nothing
-        self.run(self._exactly, budget, label)
-        rows = self._rows_of(self.problem.root)
-        return self.nodes.plan(self.problem, self.sets.points[rows].copy(), self.sets.node[rows], self.seeds[0].policy)
+    def run_exactly(self, seeds: list[Stationary], budget: Budget, label: str, frozen: Bools | None = None) -> Plan:
+        """Start from the seeds, and thin nothing. Raises OverBudget, after which these sets are of no more use."""
+        if self.problem.on_cycle.any():  # elsewhere one backup gives all of a set, so seeds add nothing
+            self.add_seeds(seeds, budget)
+            self.sets.size[~(self.problem.on_cycle if frozen is None else self.problem.on_cycle | frozen)] = 0
+        self.run(self._exactly, budget, label, frozen)
+        rows, is_pruned = self._rows_of(self.problem.root), self._exactly.tolerance == RELATIVE_TOLERANCE
+        points, roots = self.sets.points[rows], self.sets.node[rows]
+        return self.nodes.plan(self.problem, points, roots, seeds[0].policy, is_pruned=is_pruned)
 
     def plan(self) -> Plan:
         """The root's set, with the seeds that thinning may have dropped from it: they include the extremes."""
         root = self.problem.root
-        points = np.vstack([[seed.values[root] for seed in self.seeds], self.points_of(root)])
-        kept = nondominated(points, self._exactly.tolerance)
-        seeds, rows = kept[kept < len(self.seeds)], kept[kept >= len(self.seeds)] - len(self.seeds)
-        seed_roots = np.array([self.nodes.add_stationary(self.seeds[seed].policy)[root] for seed in seeds], np.int64)
-        roots = np.append(seed_roots, self.sets.node[self._rows_of(root)][rows])
-        return self.nodes.plan(self.problem, points[kept], roots, self.seeds[0].policy)
+        points = np.vstack([self.points_of(root), at_root(self.seeds)[0]])
+        roots = np.append(self.sets.node[self._rows_of(root)], self._pinned)
+        kept = nondominated(points)
+        return self.nodes.plan(self.problem, points[kept], roots[kept], self.seeds[0].policy, is_pruned=True)
 
 
 @kernel

@@ -16,13 +16,16 @@ import numpy as np
 from momdp_dsl import progress
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.fronts.graph import Graph
+from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING
 from momdp_dsl.kernels.arrays import Floats, Ints, grown, offsets, owners
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.planning.budget import THREADS, Budget
 from momdp_dsl.planning.ending import Problem
-from momdp_dsl.planning.nodes import Nodes, Plan
-from momdp_dsl.planning.scalar import Stationary, ideal_points, tolerance_of
-from momdp_dsl.planning.shortfall import shortfall_graph
+from momdp_dsl.planning.exactness import BACKUP_SHARE, is_ideal, longest_path
+from momdp_dsl.planning.goal import EXACT_SHARE
+from momdp_dsl.planning.nodes import Nodes, Plan, at_root
+from momdp_dsl.planning.scalar import Extremes
+from momdp_dsl.planning.shortfall import shortfall_rewards
 
 # Below this, White's iteration is as quick, and spares compiling the search.
 FEWEST_EDGES = 4_000
@@ -60,37 +63,69 @@ class _Search(NamedTuple):
     counts: Ints
 
 
-def suits_label_setting(problem: Problem) -> bool:
+def label_setting(problem: Problem, extremes: Extremes, budget: Budget) -> Plan | None:
+    """None where the problem does not suit it, or its arithmetic is too coarse for a proof. Raises OverBudget."""
     graph = problem.graph
-    is_certain = np.diff(graph.edge_start) + graph.may_stop == 1
-    return graph.reward.shape[1] == 2 and len(graph.target) >= FEWEST_EDGES and bool(is_certain.all())
+    if graph.reward.shape[1] != 2 or len(graph.target) < FEWEST_EDGES:
+        return None
+    if not (np.diff(graph.edge_start) + graph.may_stop == 1).all():
+        return None
+    ideal = np.max([seed.values for seed in extremes.solutions], axis=0)
+    shortfall, (points, sizes) = shortfall_rewards(graph, ideal), at_root(extremes.solutions)
+    if not is_ideal(points, sizes, extremes.ideal[-1]).any(axis=0).all():
+        return None
+    if (tolerance := _tolerance(problem, extremes.ideal, ideal, shortfall, points.min(axis=0))) is None:
+        return None
 
-
-def label_setting(problem: Problem, extremes: list[Stationary], budget: Budget) -> Plan:
-    """Raises OverBudget."""
-    ideal, graph, tolerance = ideal_points(extremes), problem.graph, tolerance_of(problem, extremes)
     ending = len(ideal)
     destination = np.where(graph.may_stop, ending, np.append(graph.target, 0)[graph.edge_start[:-1]])
-    arcs = _Arcs(graph.choice_start, destination, -shortfall_graph(graph, ideal).reward, len(destination) - 1)
-    known = ideal[-1] - np.array([extreme.values[-1] for extreme in extremes])
+    arcs = _Arcs(graph.choice_start, destination, np.maximum(-shortfall, 0.0), len(destination) - 1)
+    known = ideal[-1] - points
+    margin = EXACT_SHARE * np.where(sizes.any(axis=0), sizes.max(axis=0), 1.0)  # more than the planes' rounding
     shares = np.linspace(0, 1, round(len(destination) ** 0.25 / 2) + 2)  # more planes pay off on larger graphs
-    weights = np.column_stack([shares, 1 - shares]) / np.maximum(np.ptp(known, axis=0), 1e6 * tolerance)
+    weights = np.column_stack([shares, 1 - shares]) / np.maximum(np.ptp(known, axis=0), 1e3 * margin)
     ahead = _distances_to_the_end(arcs, weights, budget)
 
-    allowed, needed = FIRST_SLACK, _slack_needed(known, weights, ahead[problem.root], tolerance)
+    allowed, needed = FIRST_SLACK, _slack_needed(known, weights, ahead[problem.root])
     while True:
         slack, was_whole = np.minimum(needed, allowed), (needed <= allowed).all()
-        limit = ahead[problem.root] + slack + 100 * weights @ tolerance
+        limit = ahead[problem.root] + slack + weights @ margin
         cost, links = _search(arcs, _Bounds(weights, ahead, limit), tolerance[1], budget)
         ends = np.flatnonzero(destination[links[:, 1]] == ending)
         known = np.vstack([known, cost[ends]])
-        needed = _slack_needed(known, weights, ahead[problem.root], tolerance)
+        needed = _slack_needed(known, weights, ahead[problem.root])
         if was_whole or (needed <= slack).all():
             break
         allowed *= 2
-    kept = ends[nondominated(-cost[ends], tolerance)]
-    nodes, roots = _nodes_of_paths(graph, links, kept)
-    return nodes.plan(problem, ideal[-1] - cost[kept], roots, extremes[0].policy)
+    nodes, points, roots = _nodes_of_paths(graph, links, ends)
+    return nodes.plan(problem, points, roots, extremes.solutions[0].policy)
+
+
+def _tolerance(problem: Problem, upper: Floats, ideal: Floats, shortfall: Floats, lowest: Floats) -> Floats | None:
+    """How close two shortfalls may be to tie, or None if rounding alone could lose too much.
+
+    A path that matters lies between `lowest` and the root's `upper` bound. The rounding of its shortfalls goes with
+    the ideal points that it passes, not with its own size, so each step's loss is held against the least size that
+    such a path can have.
+    """
+    graph, top, steps = problem.graph, upper[-1], float(longest_path(problem))
+    owner, least_size, loss = owners(graph.choice_start), np.ones(2), np.zeros(2)
+    for objective, reward in enumerate(graph.reward.T):
+        if not reward.any():
+            continue
+        least_size[objective] = max(np.abs(reward[reward != 0]).min(), lowest[objective], -top[objective])
+        ahead, reach = np.abs(ideal[:, objective]), top[objective] - lowest[objective]
+        is_passed = np.ones(len(ahead), np.bool_)
+        if reward.max() <= 0:  # a path pays at least what lies ahead of each state, and the least cost at each step
+            is_passed = upper[:, objective] >= lowest[objective] * (1 + EXACT_SHARE)
+            if (least_cost := -reward[:-1].max()) > 0:
+                steps = min(steps, 2 - lowest[objective] / least_cost)
+        magnitude = ahead[is_passed].max() + reach
+        is_whole = magnitude < 2**50 and not (reward % 1).any() and not (ideal[:, objective] % 1).any()
+        gain = shortfall[is_passed[owner], objective].max(initial=0.0)
+        loss[objective] = 2 * gain + (0.0 if is_whole else 6 * ROUNDING * magnitude)
+    spare = BACKUP_SHARE * least_size / steps - loss
+    return np.minimum(spare, RELATIVE_TOLERANCE * least_size) if (spare > 0).all() else None
 
 
 def _distances_to_the_end(arcs: _Arcs, weights: Floats, budget: Budget) -> Floats:
@@ -112,9 +147,9 @@ def _distances_to_the_end(arcs: _Arcs, weights: Floats, budget: Budget) -> Float
     return ahead
 
 
-def _slack_needed(known: Floats, weights: Floats, least: Floats, tolerance: Floats) -> Floats:
+def _slack_needed(known: Floats, weights: Floats, least: Floats) -> Floats:
     """Per plane, how far above its optimum lie the known points and inner corners that it bounds most tightly."""
-    stairs = known[nondominated(-known, tolerance)]
+    stairs = known[nondominated(-known)]
     stairs = stairs[np.argsort(stairs[:, 0])]
     corners = np.vstack([stairs, np.column_stack([stairs[1:, 0], stairs[:-1, 1]])])
     above = corners @ weights.T - least
@@ -144,16 +179,17 @@ def _search(arcs: _Arcs, bounds: _Bounds, tolerance: float, budget: Budget) -> t
     return search.closed_cost[: search.counts[CLOSED]], search.closed_link[: search.counts[CLOSED]]
 
 
-def _nodes_of_paths(graph: Graph, links: Ints, labels: Ints) -> tuple[Nodes, Ints]:
-    """Walk all paths back from their ends together."""
+def _nodes_of_paths(graph: Graph, links: Ints, labels: Ints) -> tuple[Nodes, Floats, Ints]:
+    """Walk all paths back from their ends together. Returns the nodes, and each path's value and first node."""
     nodes = Nodes(graph)
     node = nodes.add(links[labels, 1], np.zeros(0, np.int32))
-    paths = np.arange(len(labels))
+    paths, values = np.arange(len(labels)), graph.reward[links[labels, 1]]
     while len(paths):
         labels = links[labels, 0]
         paths, labels = paths[labels != NO_PARENT], labels[labels != NO_PARENT]
         node[paths] = nodes.add(links[labels, 1], node[paths].astype(np.int32))
-    return nodes, node
+        values[paths] += graph.reward[links[labels, 1]]
+    return nodes, values, node
 
 
 @inline

@@ -39,7 +39,7 @@ def switching_seeds(
     choices = first.policy[met]
     children = offsets(is_met)[graph.target[gather_runs(graph.edge_start, choices)[1]]]
     values, spare, steps_left = then.values.copy(), np.empty((len(met), len(grid))), most_nodes // len(met)
-    node, steps = nodes.add_stationary(then.policy), 0
+    node, steps = nodes.add_stationary(then), 0
     while (np.abs(first.values[root] - values[root]) > grid).any() and steps < steps_left:
         taken = _step_a_cell(graph, met, choices, grid, values, values[root].copy(), spare, steps_left - steps)
         steps += taken

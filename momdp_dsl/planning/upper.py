@@ -2,36 +2,43 @@
 
 import numpy as np
 
-from momdp_dsl.fronts.workspace import Precision
+from momdp_dsl.fronts.backup import backup_loss
+from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING, Precision
 from momdp_dsl.kernels.arrays import Floats, offsets, owners
 from momdp_dsl.planning.budget import Budget
+from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.planning.iteration import SetIteration
-from momdp_dsl.planning.scalar import ideal_points
-from momdp_dsl.planning.shortfall import shortfall_graph, without_idle_cycles
+from momdp_dsl.planning.shortfall import upper_problem
 from momdp_dsl.planning.thinned import ThinnedSets
+
+# A step of a staircase lies this share of a column inside it, so that thinning counts the point to that column.
+INSIDE = 1e-6
 
 
 class UpperSets:
     def __init__(self, thinned: ThinnedSets) -> None:
-        self._thinned, self._tolerance = thinned, thinned.hull.tolerance
-        self._extremes = thinned.hull.solutions[: len(self._tolerance)]
-        self._ideal = ideal_points(self._extremes)
-        self._problem = without_idle_cycles(shortfall_graph(thinned.lower.problem.graph, self._ideal), self._tolerance)
+        self._thinned, self._ideal, seeds = thinned, thinned.extremes.ideal, thinned.extremes.solutions
+        # Per state and objective, the best seed. The ideal's error goes with that seed's size.
+        self._values, sizes = np.array([seed.values for seed in seeds]), np.array([seed.sizes for seed in seeds])
+        self._best = self._values.argmax(axis=0)
+        slack = EXACT_SHARE * np.take_along_axis(sizes, self._best[None], axis=0)[0]
+        self._problem = upper_problem(thinned.lower.problem, self._ideal, slack)
         states = len(self._problem.origin)
-        self._sets = SetIteration(
-            self._problem, np.ones(states, np.int64), np.zeros((states, len(self._tolerance))), None
-        )
+        self._sets = SetIteration(self._problem, np.ones(states, np.int64), np.zeros((states, slack.shape[1])), None)
 
     def refined(self, grid: Floats, budget: Budget, label: str) -> Floats:
         """The root's set on this grid. Raises OverBudget."""
-        grid = np.maximum(grid, self._tolerance)
         coarseness = self._thinned.lower.sets.coarseness[self._problem.origin]
         if len(grid) == 2:
             self._thinned.refine_hull(grid, budget)
             self._sets = self._staircases(grid[0] * coarseness, budget)
         self._sets.sets.coarseness[:] = coarseness
-        self._sets.run(Precision(self._tolerance, grid, True), budget, label)
-        return self._ideal[-1] + self._sets.points_of(self._problem.root)
+        self._sets.run(Precision(RELATIVE_TOLERANCE, grid, True), budget, label)
+
+        # Shortfalls are of one sign, so each backup lowers them by at most a share of themselves.
+        lost = self._sets.batches * backup_loss(np.diff(self._problem.graph.edge_start), RELATIVE_TOLERANCE).max()
+        shortfalls = np.minimum(self._sets.points_of(self._problem.root), 0.0) * max(1 - lost, 0.0)
+        return self._ideal[-1] + np.minimum(shortfalls + 2 * ROUNDING * np.abs(self._ideal[-1]), 0.0)
 
     def _staircases(self, width: Floats, budget: Budget) -> SetIteration:
         """Sets just above each state's convex bound. Backups then only have to find the dents in it.
@@ -40,18 +47,19 @@ class UpperSets:
         """
         origin = self._problem.origin
         ideal = self._ideal[origin]
-        columns = ((ideal[:, 0] - self._extremes[1].values[origin, 0]).clip(0) / width).astype(np.int64) + 1
+        leftmost = self._values[self._best[origin, 1], origin, 0]
+        columns = np.floor((ideal[:, 0] - leftmost).clip(0) / width) + 1
         budget.hold(100 * int(columns.sum()))
-        starts = offsets(columns)
+        starts = offsets(columns.astype(np.int64))
         state = owners(starts)
-        right = (starts[state] - np.arange(starts[-1])) * width[state]
-        left, height = right - width[state], np.zeros(len(state))
+        column = np.arange(starts[-1]) - starts[state]
+        right, left = (-(edge + INSIDE) * width[state] for edge in (column, column + 1))
+        right[starts[:-1]], height = 0.0, np.zeros(len(state))
         for weights, heights in self._thinned.hull.planes_by_state():
             budget.spend()
             if weights[1] > 0:
-                room = heights[origin] - ideal @ weights + self._tolerance @ weights
-                height = np.minimum(height, (room[state] - weights[0] * left) / weights[1])
+                rounding = 8 * ROUNDING * (np.abs(heights[origin]) + np.abs(ideal) @ weights)
+                room = heights[origin] - ideal @ weights + rounding
+                height = np.minimum(height, (room[state] - (1 + 8 * ROUNDING) * weights[0] * left) / weights[1])
         height[starts[1:] - 1] = 0.0
-        # Just inside the column, so that thinning counts the point to it.
-        right -= np.minimum(1e-6 * width, 0.5 * self._tolerance[0])[state]
-        return SetIteration(self._problem, columns, np.column_stack([right, height]), None)
+        return SetIteration(self._problem, columns.astype(np.int64), np.column_stack([right, height]), None)

@@ -45,7 +45,7 @@ class _Worker:
 class Workers:
     def __init__(self, graph: Graph, precision: Precision, budget: Budget) -> None:
         self._graph, self._precision, self._budget = graph, precision, budget
-        self.slack = precision.tolerance
+        self.slack = precision
         self._workers = [_Worker(graph)]
         self._pool = ThreadPoolExecutor(THREADS)
 

@@ -2,27 +2,28 @@
 
 Lower sets start from real policies. If backups without thinning leave them unchanged, they are exact: any policy that
 counts is the limit of policies that follow it for n steps and then a starting one, and the sets cover all of those.
+What ties and rounding lose on the way is counted in `planning/exactness.py`.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from momdp_dsl.model.model import Model
-from momdp_dsl.planning.bounded import BoundedPlan, bounded_front
+from momdp_dsl.planning.bounded import BY_ROUNDING, BoundedPlan, bounded_front, front_of_extremes
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
-from momdp_dsl.planning.goal import Goal
-from momdp_dsl.planning.iteration import LowerSets
-from momdp_dsl.planning.labels import label_setting, suits_label_setting
-from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.planning.scalar import Stationary, tolerance_of
+from momdp_dsl.planning.exactness import ExactSets, has_one_point
+from momdp_dsl.planning.goal import Goal, spread_of
+from momdp_dsl.planning.labels import label_setting
+from momdp_dsl.planning.scalar import Extremes
 from momdp_dsl.policies.controller import ControllerPolicy, controllers_of_plan
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.solvers.fronts import FrontOptions, SolvedFront, posed
 
-DEFAULT_BOUND = "0.1%"
+DEFAULT_SHARE = 0.001
 # The attempt at the exact front gives up past these. Sets on a cycle that grow this large mostly grow for ever.
 MAX_POINTS, MAX_POINTS_ON_CYCLES = 200_000, 5_000
 MAX_WORK, MAX_WORK_ON_CYCLES, WORK_PER_EDGE = 4_000_000_000, 200_000_000, 20_000
@@ -31,26 +32,35 @@ SHARE_WITH_EPSILON = 20
 
 
 def solve(model: Model, options: FrontOptions) -> SolvedFront:
-    goal, budget = options.goal(model.program.objectives, DEFAULT_BOUND), options.budget()
-    problem, extremes = posed(model)
+    goal, budget = options.goal(model.program.objectives, f"{DEFAULT_SHARE:%}"), options.budget()
+    problem, extremes = posed(model, budget)
     try:
-        plan = _exact_plan(problem, extremes, _budget_for_exact(problem, options, goal, budget))
-        found = BoundedPlan(plan, np.zeros(len(extremes)))
-    except OverBudget:
-        found = bounded_front(problem, extremes, goal, budget)
+        found = _front(problem, extremes, options, goal, budget)
     except KeyboardInterrupt:
-        found = replace(bounded_front(problem, extremes, goal, replace(budget, work=-1)), stopped=INTERRUPTED)
+        found = front_of_extremes(problem, extremes, INTERRUPTED)
+    plan = found.plan
     policies = Policies(
-        partial(ControllerPolicy, controllers_of_plan(found.plan, model.observations)), range(len(found.plan.points))
+        partial(ControllerPolicy, controllers_of_plan(plan, model.observations)), range(len(plan.points))
     )
-    return SolvedFront(found.plan.points, policies, found.epsilon, found.stopped)
+    return SolvedFront(plan.points, plan.sizes, policies, found.epsilon, found.stopped)
 
 
-def _exact_plan(problem: Problem, extremes: list[Stationary], budget: Budget) -> Plan:
-    if suits_label_setting(problem):
-        return label_setting(problem, extremes, budget)
-    lower = LowerSets(problem, extremes, tolerance_of(problem, extremes))
-    return lower.run_exactly(budget, "trying for the exact front")
+def _front(problem: Problem, extremes: Extremes, options: FrontOptions, goal: Goal, budget: Budget) -> BoundedPlan:
+    objectives = len(goal.amounts)
+    if extremes.stopped or objectives == 1 or has_one_point(extremes):
+        return front_of_extremes(problem, extremes, extremes.stopped or BY_ROUNDING)
+    with suppress(OverBudget):
+        attempt = _budget_for_exact(problem, options, goal, budget)
+        if plan := label_setting(problem, extremes, attempt):
+            return BoundedPlan(plan, np.zeros(objectives))
+        plan, epsilon = ExactSets(problem, extremes).solve(attempt, "trying for the exact front")
+        if not epsilon.any() or (goal.amounts.any() and (epsilon <= goal.bound(plan.points, plan.sizes)).all()):
+            return BoundedPlan(plan, epsilon)
+        if not goal.amounts.any() and (epsilon <= DEFAULT_SHARE * spread_of(plan.points, plan.sizes)).all():
+            return BoundedPlan(plan, epsilon, BY_ROUNDING)
+    if not np.isfinite(extremes.ideal).all():
+        return front_of_extremes(problem, extremes, BY_ROUNDING)
+    return bounded_front(problem, extremes, goal, budget)
 
 
 def _budget_for_exact(problem: Problem, options: FrontOptions, goal: Goal, budget: Budget) -> Budget:

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from momdp_dsl.fronts.dominance import nondominated, pareto_sum, prune
-from momdp_dsl.fronts.hulls import gap_to_polytope, vertices
+from momdp_dsl.fronts.hulls import vertices
 from momdp_dsl.fronts.index import new_index
 from momdp_dsl.fronts.indicators import additive_epsilon, hypervolume, shortfalls
+from momdp_dsl.fronts.polytopes import gap_to_polytope
 from momdp_dsl.fronts.workspace import Precision, new_workspace
 from momdp_dsl.kernels.jit import kernel
 from tests.oracles import pareto, same_points, uncovered
@@ -43,8 +44,10 @@ def summed(a, b, grid=0.0, upward=False):
     objectives = a.shape[1]
     space = new_workspace(200_000, objectives)
     space.points[: len(a) + len(b)] = np.vstack([a, b])
-    tolerance = np.full(objectives, 1e-12)
-    exactly, precision = Precision(tolerance, 0 * tolerance, False), Precision(tolerance, grid + 0 * tolerance, upward)
+    exactly, precision = (
+        Precision(1e-12, np.zeros(objectives), False),
+        Precision(1e-12, np.full(objectives, grid), upward),
+    )
     first, last = _sum_of_two(space, new_index(200_000, objectives), exactly, precision, len(a), len(b))
     return space.points[first:last], space.points[space.left[first:last]] + space.points[space.right[first:last]]
 
@@ -171,7 +174,7 @@ def test_a_gap_that_is_past_its_deadline_or_of_no_use_is_infinite():
 
 def test_a_thinned_sum_of_single_points_stays_within_its_arrays():
     """Run as plain Python, which checks every index."""
-    space, tolerance = new_workspace(100, 2), np.full(2, 1e-12)
+    space = new_workspace(100, 2)
     space.points[:2] = [[1, 2], [3, 4]]
-    assert pareto_sum(space, None, Precision(tolerance, np.ones(2), False), 1.0, 0, 1, 1, 2, 2) == 3
+    assert pareto_sum(space, None, Precision(1e-12, np.ones(2), False), 1.0, 0, 1, 1, 2, 2) == 3
     assert space.points[2].tolist() == [4, 6]

@@ -31,7 +31,7 @@ def assert_policies_are_worth_their_points(spec, result):
 def bounded_with_no_try_for_exact(table, epsilon):
     objectives = len(table.signs)
     goal = Goal(np.full(objectives, epsilon), np.zeros(objectives, bool))
-    return bounded_front(*posed(Subject(table.spec).model), goal, Budget(2**30, work=30_000_000))
+    return bounded_front(*posed(Subject(table.spec).model, Budget(2**30)), goal, Budget(2**30, work=30_000_000))
 
 
 @given(tables())

@@ -178,3 +178,29 @@ def test_a_thinned_sum_of_single_points_stays_within_its_arrays():
     space.points[:2] = [[1, 2], [3, 4]]
     assert pareto_sum(space, None, Precision(1e-12, np.ones(2), False), 1.0, 0, 1, 1, 2, 2) == 3
     assert space.points[2].tolist() == [4, 6]
+
+
+@given(point_sets(2, most=40), st.integers(0, 2**32))
+def test_sums_tell_small_points_apart_beside_huge_ones(sets, seed):
+    random = np.random.default_rng(seed)
+    a, b = (np.abs(points) * random.choice([1e-9, 1, 1e12], points.shape) * random.choice([-1, 1]) for points in sets)
+    points, origins = summed(a, b)
+    assert np.array_equal(points, origins)
+    assert len(pareto(points)) == len(points)
+    for pair, size in zip(all_pairs(a, b), all_pairs(np.abs(a), np.abs(b)), strict=True):
+        assert (points >= pair - 4e-12 * size).all(axis=1).any()
+
+
+@pytest.mark.parametrize("padding", [0, 1])
+def test_a_chain_of_near_ties_does_not_drift(padding):
+    steps = np.arange(1000)
+    points = np.column_stack([1 - 6e-13 * steps, steps, np.ones((len(steps), padding))])
+    kept = points[nondominated(points)]
+    assert len(kept) < len(points)
+    assert not uncovered(kept, points, 1e-12)
+
+
+def test_what_is_left_of_a_cancellation_ties_with_zero():
+    points = np.array([[0.1 + 0.2 - 0.3, 1], [0, 2], [1e-13, 0]])
+    assert nondominated(points, np.array([[0.6, 1], [0, 2], [1e-13, 0]])).tolist() == [1, 2]
+    assert nondominated(points, np.abs(points)).tolist() == [0, 1, 2]

@@ -5,6 +5,7 @@ policy's value at every moment. So either may be stopped at any time.
 """
 
 from contextlib import closing, suppress
+from functools import partial
 
 import numpy as np
 
@@ -51,17 +52,18 @@ class SetIteration:
         with closing(Workers(problem.graph, precision, budget)) as workers:
             for number, stage in enumerate(problem.stages):
                 idle_sweeps = most_points = 0
+                report = partial(progress.report, label, number / len(problem.stages) if number else None)
                 while True:
-                    progress.report(label, number / len(problem.stages) if number else None)
                     slack = SLACK_SHARE * (1 + (idle_sweeps / PATIENT_SWEEPS) ** 2) * precision.grid
                     workers.slack, any_changed = precision._replace(grid=slack), False
                     for layer in stage:
+                        report()
                         budget.spend()
                         self.batches = batch = self.batches + 1
                         count = _take_stale(
                             first, last, problem.graph.target, changed_at, backed_up_at, batch, layer, stale
                         )
-                        for changes in workers.back_up(self.sets, stale[:count]) if count else ():
+                        for changes in workers.back_up(self.sets, stale[:count], report) if count else ():
                             self._apply(changes)
                             changed_at[changes.states], any_changed = batch, True
                         self._tidy(budget)
@@ -144,7 +146,7 @@ class LowerSets(SetIteration):
         graph, root = self.problem.graph, self.problem.root
         if graph.edge_start[-1] - graph.edge_start[-2] == 1:  # with several starts, the sum would take too long
             with suppress(OverBudget), closing(Workers(graph, self._exactly, Budget(memory))) as workers:
-                for changes in workers.back_up(self.sets, np.array([root])):
+                for changes in workers.back_up(self.sets, np.array([root]), lambda: None):
                     self._apply(changes)
         return self.plan()
 

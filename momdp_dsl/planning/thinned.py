@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from momdp_dsl import progress
 from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, Precision
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
@@ -61,17 +62,18 @@ class ThinnedSets:
             self._has_long_episodes = _has_long_episodes(problem, self.extremes.solutions, budget)
         if self._has_long_episodes:
             self._add_switching_seeds(grid, budget)
-        lower.sets.coarseness[:] = self._coarseness(budget)
+        lower.sets.coarseness[:] = self._coarseness(budget, label)
         lower.run(Precision(RELATIVE_TOLERANCE, grid, False), budget, label)
         return lower.plan()
 
-    def _coarseness(self, budget: Budget) -> Floats:
+    def _coarseness(self, budget: Budget, label: str) -> Floats:
         """A coarser grid for the states that good policies seldom visit. Any choice is sound, as bounds are measured.
 
         The root's error is about the sum of visits * grid, and a set's cost falls as grid ** -1.5; hence the power.
         """
         self._visits = visits = self._visits or Visits(self.lower.problem, self.extremes)
         for vertex in self.hull.solutions[visits.counted : VERTICES_TRIED]:
+            progress.report(label)
             visits.count(vertex.policy, budget)
         return np.clip(np.maximum(visits.most / OFTEN, 1e-30) ** -0.4, 1, COARSEST)
 

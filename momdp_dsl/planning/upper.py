@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from momdp_dsl import progress
 from momdp_dsl.fronts.backup import backup_loss
 from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING, Precision
 from momdp_dsl.kernels.arrays import Floats, offsets, owners
@@ -31,7 +32,7 @@ class UpperSets:
         coarseness = self._thinned.lower.sets.coarseness[self._problem.origin]
         if len(grid) == 2:
             self._thinned.refine_hull(grid, budget)
-            self._sets = self._staircases(grid[0] * coarseness, budget)
+            self._sets = self._staircases(grid[0] * coarseness, budget, label)
         self._sets.sets.coarseness[:] = coarseness
         self._sets.run(Precision(RELATIVE_TOLERANCE, grid, True), budget, label)
 
@@ -40,7 +41,7 @@ class UpperSets:
         shortfalls = np.minimum(self._sets.points_of(self._problem.root), 0.0) * max(1 - lost, 0.0)
         return self._ideal[-1] + np.minimum(shortfalls + 2 * ROUNDING * np.abs(self._ideal[-1]), 0.0)
 
-    def _staircases(self, width: Floats, budget: Budget) -> SetIteration:
+    def _staircases(self, width: Floats, budget: Budget, label: str) -> SetIteration:
         """Sets just above each state's convex bound. Backups then only have to find the dents in it.
 
         A column's point is as high as the bound at its left edge. The last column is as high as the ideal.
@@ -56,6 +57,7 @@ class UpperSets:
         right, left = (-(edge + INSIDE) * width[state] for edge in (column, column + 1))
         right[starts[:-1]], height = 0.0, np.zeros(len(state))
         for weights, heights in self._thinned.hull.planes_by_state():
+            progress.report(label)
             budget.spend()
             if weights[1] > 0:
                 rounding = 8 * ROUNDING * (np.abs(heights[origin]) + np.abs(ideal) @ weights)

@@ -13,7 +13,7 @@ from momdp_dsl.planning.shortfall import expected_next
 
 # A policy makes this share of its choices at random, so that the states beside its way count too.
 WANDERING = 0.1
-MOST_SWEEPS, MOST_EDGES = 300, 50_000_000
+MOST_SWEEPS, MOST_EDGES = 300, 25_000_000
 # Fewer arrivals than this are not passed on.
 FEW = 1e-7
 

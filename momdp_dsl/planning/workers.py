@@ -1,5 +1,6 @@
 """Run a batch of backups, on threads when it is large, so that a deadline or Ctrl-C can stop it at once."""
 
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
@@ -55,8 +56,10 @@ class Workers:
             worker.space.meter[1] = -1
         self._pool.shutdown()
 
-    def back_up(self, sets: Sets, states: Ints) -> list[Changes]:
-        """The result does not depend on how the states were shared out. Raises OverBudget."""
+    def back_up(self, sets: Sets, states: Ints, report: Callable[[], None]) -> list[Changes]:
+        """The result does not depend on how the states were shared out. Calls `report` while it waits for threads.
+        Raises OverBudget.
+        """
         changes, states, work = self._work(self._workers[0], sets, states, SMALL_BATCH_WORK)
         self._budget.spend(work + BATCH_OVERHEAD_WORK)
         if len(states) == 0:
@@ -68,6 +71,7 @@ class Workers:
             for share, worker in enumerate(self._workers[:shares])
         ]
         while (waited := wait(jobs, POLL_SECONDS, FIRST_EXCEPTION)).not_done:
+            report()
             self._budget.spend()
             for job in waited.done:
                 job.result()

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from momdp_dsl.api import evaluate
-from momdp_dsl.api.subjects import Subject, common_fields
+from momdp_dsl.api.subjects import Subject, Timing, common_fields
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.world import World, world_of_program
 from momdp_dsl.kernels.arrays import Floats
@@ -58,7 +58,7 @@ class _SpecArena(Arena):
         return evaluate.returns_of(self.subject, policy)
 
     def fields(self, algo: str, options: Options, seconds: float, stopped: str | None) -> dict[str, Any]:
-        return common_fields(algo, self.subject, self.model, options, seconds, stopped)
+        return common_fields(algo, self.subject, self.model, options, Timing(seconds), stopped)
 
 
 def as_arena(subject: Subject | Arena) -> Arena:

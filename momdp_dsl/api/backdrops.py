@@ -1,11 +1,11 @@
-"""The ground truth to draw under a learner's result, if it can be had in passing."""
+"""The ground truth to draw under a learner's result or a question's optimum, if it can be had in passing."""
 
 from momdp_dsl import progress
 from momdp_dsl.api.solve import solve
 from momdp_dsl.api.subjects import short_cause
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.results.records import FrontResult, Learned, Result, UtilityResult
-from momdp_dsl.results.text import bound_of
+from momdp_dsl.results.records import FrontResult, Learned, OptimumResult, Result, UtilityResult
+from momdp_dsl.results.text import bound_of, headline
 from momdp_dsl.views.backdrop import Backdrop
 
 SECONDS_FOR_THE_TRUTH = 5
@@ -23,7 +23,7 @@ def backdrop_for(result: Result, truth: Result | bool) -> Backdrop:
         return _with(truth)
     if not isinstance(truth, bool):
         raise MomdpError(f"`truth` is True, False or a solver's result, not {type(truth).__name__}")
-    return _solved(result) if truth and isinstance(result, Learned) else Backdrop()
+    return _solved(result) if truth and isinstance(result, Learned | OptimumResult) else Backdrop()
 
 
 def _solved(result: Result) -> Backdrop:
@@ -42,6 +42,8 @@ def _solved(result: Result) -> Backdrop:
 
 
 def _with(truth: Result) -> Backdrop:
+    if isinstance(truth, OptimumResult):
+        return Backdrop(truth, f"The ground truth is one point, not the front. {headline(truth)}.")
     if isinstance(truth, FrontResult) and not truth.exact:
         return Backdrop(truth, f"The ground truth is only bounded: {bound_of(truth)}.")
     return Backdrop(truth)

@@ -15,7 +15,6 @@ from momdp_dsl.envs.world import World
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.fronts.indicators import hypervolume_if_quick
 from momdp_dsl.kernels.arrays import Floats, Ints
-from momdp_dsl.kernels.jit import clock
 from momdp_dsl.learners.learner import Learner
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.controller import ControllerPolicy
@@ -28,11 +27,10 @@ _PATIENCE = 4  # for a hypervolume: a minute or so
 
 
 def solve_front(solver: Callable[[Model, Any], SolvedFront], algo: str, subject: Subject, options: Any) -> FrontResult:
-    began = clock()
-    solved = solver(subject.model, options)
+    solved, timing = subject.solved_by(solver, options)
     order = _ascending(subject.program, solved.points)
-    fields = common_fields(algo, subject, subject.model, options, clock() - began, solved.stopped)
-    fields |= _front_fields(subject.program, solved.points[order])
+    fields = common_fields(algo, subject, subject.model, options, timing, solved.stopped)
+    fields |= front_fields(subject.program, solved.points[order])
     fields |= {"policies": solved.policies.take(order), "exact": not solved.epsilon.any(), "epsilon": solved.epsilon}
     if solved.weights is None:
         return FrontResult(**fields)
@@ -64,7 +62,7 @@ def _scored(algo: str, arena: Arena, options: Any, learned: LearnedFront, second
     return LearnedFrontResult(
         **arena.fields(algo, options, seconds, learned.stopped),
         **learner_fields(learned, sampled=errors is not None),
-        **_front_fields(arena.program, values[kept]),
+        **front_fields(arena.program, values[kept]),
         policies=arena.for_users(Policies(partial(ControllerPolicy, learned.controllers), kept)),
         update=learned.update,
         estimates=estimates[kept],
@@ -81,7 +79,7 @@ def _ascending(program: Program, points: Floats) -> Ints:
     return np.lexsort(columns[::-1])
 
 
-def _front_fields(program: Program, points: Floats) -> dict[str, Any]:
+def front_fields(program: Program, points: Floats) -> dict[str, Any]:
     reference = program.reference
     volume = None if reference is None else hypervolume_if_quick(points, reference * program.signs, _PATIENCE)
     return {"front": points * program.signs + 0.0, "hypervolume": volume, "reference": reference}

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from momdp_dsl import progress
 from momdp_dsl.api.arenas import Arena
-from momdp_dsl.api.subjects import Subject, common_fields
+from momdp_dsl.api.subjects import Subject, Timing, common_fields
 from momdp_dsl.compiler.simulator import RUNNING
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.translated import TranslatedPolicy
@@ -62,7 +62,7 @@ class OutsideArena(Arena):
         return self._sample(policy, NETWORK_STEPS, real=True)
 
     def fields(self, algo: str, options: Options, seconds: float, stopped: str | None) -> dict[str, Any]:
-        return common_fields(algo, self._declarations, None, options, seconds, stopped) | {"spec": None}
+        return common_fields(algo, self._declarations, None, options, Timing(seconds), stopped) | {"spec": None}
 
     def for_users(self, policies: Policies) -> Policies:
         observations, actions = self.env.observation_space, self.env.action_space

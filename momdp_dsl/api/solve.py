@@ -6,9 +6,11 @@ from typing import Any
 
 import gymnasium
 from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
 
 from momdp_dsl.api.algorithms import ALGORITHMS, algorithm_named, options_for
 from momdp_dsl.api.fronts import learn_front
+from momdp_dsl.api.optima import solve_question
 from momdp_dsl.api.outside_arena import OutsideArena
 from momdp_dsl.api.registry import registered_env
 from momdp_dsl.api.subjects import SpecLike, Subject, as_spec
@@ -26,23 +28,32 @@ def solve(
     *,
     env: gymnasium.Env | str | None = None,
     constants: Mapping[str, Any] | None = None,
+    weights: ArrayLike | Mapping[str, float] | None = None,
     **options: Any,
 ) -> Any:
     """Run an algorithm on a spec, a path or a bundled spec's name; or a learner on an environment, or its ID as `env`.
 
     The options are those of `momdp solve`, with `_` for `-`. `constants` (or `set`) overrides constants, `discount`
     and `horizon`; with an ID, it holds `discount` and the environment's keywords. The algorithm decides which kind of
-    `Result` comes back.
+    `Result` comes back. With `weights`, written as for `md.pick`, it is the one best policy for them.
     """
     if spec is not None and env is not None:
         raise MomdpError("give a spec or --env, not both")
     constants = {**(options.pop("set", None) or {}), **(constants or {})}
     algorithm, record = algorithm_named(algo), options_for(algo, options)
     if spec is not None and not isinstance(spec, gymnasium.Env | VectorEnv):
-        return algorithm.harness(algorithm.function, algo, Subject(as_spec(spec, constants)), record)
+        subject = Subject(as_spec(spec, constants))
+        if weights is not None:
+            return solve_question(algo, subject, record, "weights", weights)
+        return algorithm.harness(algorithm.function, algo, subject, record)
     outside = env if spec is None else spec
     if outside is None:
         raise MomdpError("there is nothing to solve; give a spec, or --env with an environment's ID")
+    if weights is not None:
+        raise MomdpError(
+            "--weights needs a model, and an environment gives only steps\n"
+            "fix: learn a front with --algo pq and --out, then run `momdp pick` with --weights"
+        )
     if algo not in LEARNERS:
         raise MomdpError(
             f"{algo} needs a model, and an environment gives only steps\nfix: choose --algo {' or '.join(LEARNERS)}"

@@ -1,12 +1,13 @@
 """What a user hands to the API, a spec, a path or a bundled name, with its program and its model."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.errors import LimitError, MomdpError
+from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.loading import load, with_constants
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.build import build_model
@@ -16,6 +17,13 @@ from momdp_dsl.options import Options
 SpecLike = Spec | str | os.PathLike[str]
 # Past this, scoring a policy by simulation is quicker than building the model.
 MAX_STATES_FOR_SCORING = 2_000_000
+
+Solved = TypeVar("Solved")
+
+
+class Timing(NamedTuple):
+    seconds: float
+    build_seconds: float = 0.0  # the part of `seconds` that built the model; a learner needs none
 
 
 class Subject:
@@ -35,6 +43,14 @@ class Subject:
             except LimitError:
                 return None
         return self.model
+
+    def solved_by(self, solver: Callable[..., Solved], *arguments: Any) -> tuple[Solved, Timing]:
+        """What `solver(model, *arguments)` returns, and how long that took with the build."""
+        began = clock()
+        model = self.model
+        built = clock()
+        solved = solver(model, *arguments)
+        return solved, Timing(clock() - began, built - began)
 
 
 def as_spec(spec: SpecLike, constants: Mapping[str, Any] | None = None) -> Spec:
@@ -59,14 +75,14 @@ def short_cause(refusal: str, spec: Spec) -> str:
 
 
 def common_fields(
-    algo: str, subject: Subject, model: Model | None, options: Options, seconds: float, stopped: str | None
+    algo: str, subject: Subject, model: Model | None, options: Options, timing: Timing, stopped: str | None
 ) -> dict[str, Any]:
     """What every result says about its run."""
     return {
         "algo": algo,
         "objectives": [str(name) for name in subject.program.objectives],
         "senses": ["maximize" if sign > 0 else "minimize" for sign in subject.program.signs],
-        "seconds": seconds,
+        **timing._asdict(),
         "states": model and model.states,
         "transitions": model and model.transitions,
         "stopped": stopped,

@@ -13,7 +13,6 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.envs.world import World
 from momdp_dsl.evaluation.distributions import Unending
-from momdp_dsl.kernels.jit import clock
 from momdp_dsl.learners.learner import Learner
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.policy import Policies
@@ -26,10 +25,10 @@ from momdp_dsl.solvers.esr import SolvedUtility
 def solve_utility(
     solver: Callable[[Model, Utility, Any], SolvedUtility], algo: str, subject: Subject, options: Any
 ) -> UtilityResult:
-    utility, began = compile_utility(subject.program, options.utility), clock()
-    solved = solver(subject.model, utility, options)
+    utility = compile_utility(subject.program, options.utility)
+    solved, timing = subject.solved_by(solver, utility, options)
     return UtilityResult(
-        **common_fields(algo, subject, subject.model, options, clock() - began, None),
+        **common_fields(algo, subject, subject.model, options, timing, None),
         **_utility_fields(subject.program, utility, solved.distribution),
         policies=Policies.of_one(solved.policy),
         utility=solved.optimum,

@@ -35,8 +35,9 @@ def plot(
 ) -> "Figure":
     """A matplotlib figure of a result, also written to `path` if that is given: a .png, .svg or .pdf file.
 
-    `kind` is "pairs" or "parallel", for a front; by default the number of objectives decides. A learner is drawn over
-    the ground truth, which is solved for within a few seconds. Pass a solver's result as `truth` instead, or False.
+    `kind` is "pairs" or "parallel", for a front; by default the number of objectives decides. A learner, or the optimum
+    for some weights, is drawn over the ground truth, which is solved for within a few seconds. Pass a solver's result
+    as `truth` instead, or False.
     """
     from momdp_dsl.views.plots import figure_of
 

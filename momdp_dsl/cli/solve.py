@@ -20,6 +20,14 @@ def command(
     env: Annotated[
         str | None, typer.Option(metavar="ID", help="Learn in this Gymnasium environment, in place of a spec.")
     ] = None,
+    weights: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="In place of a front, the policy with the largest weighted sum: 3,1 or gold=3,time=1. "
+            "What is minimised counts against.",
+        ),
+    ] = None,
     settings: SetOption = None,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Save the result with its policies; a .csv gets just the points.")
@@ -41,7 +49,7 @@ def command(
         for why in options_for(algo, options).idle().values():
             warn(f"warning: {why}")
         with output_diverted():  # an environment may print
-            result = api.solve(spec, algo, env=env, constants=constants_of(settings), **options)
+            result = api.solve(spec, algo, env=env, constants=constants_of(settings), weights=weights, **options)
     try:
         with working():
             if out is not None:

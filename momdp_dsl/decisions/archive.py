@@ -15,7 +15,7 @@ from momdp_dsl import limits
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.files import ZIP_MARK, atomic_write
 
-FORMAT, VERSION = "momdp-result", 1
+FORMAT, VERSION = "momdp-result", 2
 HEADER = "result.json"
 _SIZE = limits.Limit("MOMDP_MAX_RESULT_MB", 8_000, "MB of unpacked result")
 # What zipfile, NumPy and a look-up in the header raise when the content is not what was written.

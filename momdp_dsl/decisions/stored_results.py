@@ -21,12 +21,13 @@ from momdp_dsl.results.records import Result, reported_fields
 KINDS: dict[str, type[Result]] = {
     "front": records.FrontResult,
     "convex": records.ConvexResult,
+    "optimum": records.OptimumResult,
     "learned front": records.LearnedFrontResult,
     "utility": records.UtilityResult,
     "learned utility": records.LearnedUtilityResult,
 }
 _PER_POINT = ("front", "estimates", "standard_error")
-_PER_OBJECTIVE = ("epsilon", "reference", "mean")
+_PER_OBJECTIVE = ("epsilon", "reference", "mean", "weights")
 _CURVE_COLUMNS = 3
 
 
@@ -75,6 +76,7 @@ def restored(content: dict[str, Any], options_of: Callable[[str, dict[str, Any]]
     )
     policies = stored_policies.restored(content["policies"], setting)
     require(len(policies) == len(values.get("front", [0])), "it has not one policy for each point")
+    require(record is not records.OptimumResult or len(policies) == 1, "an optimum is one point")
     _check_shapes(values, len(policies), len(objectives))
     return record(**values, policies=policies, spec=spec, options=options_of(values["algo"], content["options"]))
 
@@ -105,7 +107,7 @@ def _check_shapes(values: dict[str, Any], points: int, objectives: int) -> None:
     for name, value in values.items():
         if isinstance(value, Distribution):
             fits = value.probabilities.ndim == 1 and value.returns.shape == (len(value.probabilities), objectives)
-        elif name == "weights":
+        elif name == "weights" and isinstance(value, list):
             fits = len(value) == points and all(part.shape[1:] == (objectives,) for part in value)
         elif not isinstance(value, np.ndarray):
             continue

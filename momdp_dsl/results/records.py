@@ -23,6 +23,7 @@ class Result:
     objectives: list[str]
     senses: list[str]  # per objective, "maximize" or "minimize"
     seconds: float  # building and solving; not imports, compiling kernels, or scoring a learner
+    build_seconds: float | None = None  # the part of `seconds` that built the model; None from a version 1 file
     states: int | None  # None where the model is too large to enumerate
     transitions: int | None
     stopped: str | None  # what ended the run before it was done
@@ -74,6 +75,26 @@ class FrontResult(Result):
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ConvexResult(FrontResult):
     weights: list[Floats]  # per vertex, the corners of the region of weights in which it is the best vertex
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class OptimumResult(FrontResult):
+    """The answer to one question. `front` has its one point, and says nothing about other questions.
+
+    So `exact` and `epsilon` are about the question too: no policy scores more than the point would, were it better by
+    `epsilon` in each objective.
+    """
+
+    question: str
+    weights: Floats  # of the score, per objective; a minimised one counts against
+    value: float  # the point's score
+    bound: float | None  # no policy, randomised or not, scores more; None if the run was stopped before it proved one
+    optimal: bool  # `value` is within 1e-7 of its size from `bound`
+    prices: list[float]  # per constraint, how much the optimum improves for each unit by which it is relaxed
+
+    @property
+    def policy(self) -> Policy:
+        return self.policies[0]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

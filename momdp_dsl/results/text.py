@@ -8,12 +8,14 @@ import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import counted, printable
+from momdp_dsl.results.advice import what_to_try
 from momdp_dsl.results.records import (
     ConvexResult,
     FrontResult,
     Learned,
     LearnedFrontResult,
     LearnedUtilityResult,
+    OptimumResult,
     Result,
     UtilityResult,
 )
@@ -21,6 +23,7 @@ from momdp_dsl.results.text_plot import scatter
 
 MAX_ROWS = 40
 ROWS_OF_A_LONG_TABLE = 15
+LOOSE_SHARE = 0.01  # of the range; a looser bound comes with advice
 NO_ENDING = (
     "No policy that is sure to end was learned. If the spec cannot end, give it a horizon or a discount below 1; "
     "if its endings are only hard to find, more --steps may help."
@@ -77,9 +80,11 @@ def objective_labels(result: Result) -> list[str]:
     return [f"{name} ({sense[:3]})" for name, sense in zip(result.objectives, result.senses, strict=True)]
 
 
-def _rounded_up(value: float) -> str:
+def _rounded_up(value: float, digits: int = 3) -> str:
     """A bound may be shortened only upward."""
-    return f"{float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(float(value)))):g}"
+    return (
+        f"{float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(value)))):.{max(digits, 6)}g}"
+    )
 
 
 def bound_text(epsilon: Floats) -> str:
@@ -87,6 +92,8 @@ def bound_text(epsilon: Floats) -> str:
 
 
 def _front_headline(result: FrontResult) -> str:
+    if isinstance(result, OptimumResult):
+        return _optimum_headline(result)
     count = len(result.front)
     size = counted(count, "point")
     if isinstance(result, LearnedFrontResult):
@@ -97,14 +104,38 @@ def _front_headline(result: FrontResult) -> str:
     return line
 
 
+def _optimum_headline(result: OptimumResult) -> str:
+    line = (
+        f"{'Optimal policy' if result.optimal else 'Best policy found'} for {result.question}: {number(result.value)}"
+    )
+    return line if result.optimal else f"{line}, {ceiling_of(result)}"
+
+
+def ceiling_of(result: OptimumResult) -> str:
+    if result.bound is None:
+        return "with no bound on other policies"
+    return f"and no policy scores more than {_rounded_up(result.bound, 7)}"
+
+
 def bound_of(result: FrontResult) -> str:
     assert result.epsilon is not None
-    spread = np.ptp(result.front, axis=0)
-    varies = spread > result.epsilon * 1e-3
-    share = (
-        f", {_rounded_up(100 * (result.epsilon[varies] / spread[varies]).max())}% of the range" if varies.any() else ""
-    )
-    return f"epsilon {bound_text(result.epsilon)}{share}"
+    share = _share_of_range(result.front, result.epsilon)
+    bound = f"epsilon {bound_text(result.epsilon)}"
+    return bound if share is None else f"{bound}, {_rounded_up(100 * share)}% of the range"
+
+
+def _share_of_range(front: Floats, epsilon: Floats) -> float | None:
+    """None where the points have no range to speak of."""
+    spread = np.ptp(front, axis=0)
+    varies = spread > epsilon * 1e-3
+    return float((epsilon[varies] / spread[varies]).max()) if varies.any() else None
+
+
+def _is_loose(result: FrontResult) -> bool:
+    if result.exact or result.epsilon is None:
+        return False
+    share = _share_of_range(result.front, result.epsilon)
+    return result.stopped is not None if share is None else share > LOOSE_SHARE
 
 
 def _front_table(result: FrontResult) -> Listing:
@@ -154,7 +185,19 @@ def _front_notes(result: FrontResult) -> list[str]:
             lines.append(f"Left out, because they proved dominated: {dominated:,} of the learned policies.")
         if result.unending:
             lines.append(f"Left out, because they may never end: {result.unending:,} of the learned policies.")
+    elif isinstance(result, OptimumResult):
+        lines += _optimum_notes(result)
+    elif not isinstance(result, ConvexResult) and _is_loose(result):
+        lines += what_to_try(result)
     return lines
+
+
+def _optimum_notes(result: OptimumResult) -> list[str]:
+    if not result.optimal:
+        return []
+    if result.bound is not None and number(result.bound) != number(result.value):
+        return [f"Proved to 1e-7 of the rewards collected, {ceiling_of(result)}."]
+    return ["Proved: no policy does better, randomised or not."]
 
 
 def _utility_headline(result: UtilityResult) -> str:

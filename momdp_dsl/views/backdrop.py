@@ -1,4 +1,4 @@
-"""What a learner's result is drawn over."""
+"""What a learner's result, or a question's optimum, is drawn over."""
 
 from typing import NamedTuple
 
@@ -6,5 +6,5 @@ from momdp_dsl.results.records import Result
 
 
 class Backdrop(NamedTuple):
-    truth: Result | None = None  # a solver's result, of the same kind as the learner's
+    truth: Result | None = None  # a solver's result, of the same kind as the one drawn
     caveat: str = ""  # why the truth is absent, or only bounded

@@ -12,7 +12,7 @@ from momdp_dsl.errors import MomdpError
 from momdp_dsl.fronts.hulls import vertices
 from momdp_dsl.fronts.workspace import tolerance_for
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult
+from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult, OptimumResult
 from momdp_dsl.results.text import headline
 from momdp_dsl.views.backdrop import Backdrop
 from momdp_dsl.views.style import (
@@ -70,6 +70,8 @@ def hull_of(result: FrontResult) -> Floats:
 def name_of(result: FrontResult) -> str:
     if isinstance(result, LearnedFrontResult):
         return "learned policies, true worth"
+    if isinstance(result, OptimumResult):
+        return "optimal policy" if result.optimal else "best policy found"
     kind = "convex front" if isinstance(result, ConvexResult) else "Pareto front"
     return f"{'exact' if result.exact else 'bounded'} {kind}"
 
@@ -91,6 +93,8 @@ def _draw_plane(axes: Axes, result: FrontResult, truth: FrontResult | None) -> N
     if len(hull) > 1:
         axes.plot(*hull.T, color=INK, linewidth=0.7, linestyle=(0, (4, 3)), label="convex hull", zorder=2)
     _draw_bound(axes, truth or result)
+    if isinstance(result, OptimumResult):
+        _draw_ceiling(axes, result)
     dress(axes, axis_label(result, 0), axis_label(result, 1))
 
 
@@ -128,7 +132,7 @@ def _draw_points(axes: Axes, result: FrontResult, truth: FrontResult | None, pro
 
 def _draw_bound(axes: Axes, result: FrontResult) -> None:
     """Shade where a better return than the points' may still lie."""
-    if result.epsilon is None or result.exact:
+    if result.epsilon is None or result.exact or isinstance(result, OptimumResult):
         return
     signs = _signs(result)
     if isinstance(result, ConvexResult):
@@ -144,6 +148,16 @@ def _draw_bound(axes: Axes, result: FrontResult) -> None:
     (left, _), (_, bottom) = inner[0], inner[-1]
     band = np.vstack([inner, [outer[-1, 0], bottom], outer[::-1], [left, outer[0, 1]]]) * signs
     axes.fill(*band.T, color=SKY, linewidth=0, label="within the bound", zorder=1)
+
+
+def _draw_ceiling(axes: Axes, result: OptimumResult) -> None:
+    """The line of the returns that score just the bound."""
+    if result.epsilon is None:
+        return
+    signs = _signs(result)
+    across, up = result.weights * signs
+    through, slope = result.front[0] + result.epsilon * signs, -across / up if up else np.inf
+    axes.axline(tuple(through), slope=slope, color=ORANGE, linewidth=0.8, label="no policy lies beyond", zorder=2)
 
 
 def _stairs(points: Floats, corner: np.ufunc) -> Floats:

@@ -16,6 +16,7 @@ FRONT_KEYS = {
     "algo",
     "objectives",
     "seconds",
+    "build_seconds",
     "states",
     "transitions",
     "front",
@@ -50,7 +51,7 @@ def test_warnings_go_to_standard_error_and_pass(name, tmp_path):
 def test_json_keys_are_the_results_attributes():
     printed, result = momdp_json("solve", "deep_sea_treasure"), md.solve("deep_sea_treasure")
     assert printed.keys() >= FRONT_KEYS
-    for key in printed.keys() - {"seconds"}:
+    for key in printed.keys() - {"seconds", "build_seconds"}:
         assert np.array_equal(printed[key], getattr(result, key))
     assert (printed["states"], printed["exact"], printed["epsilon"], printed["reference"]) == (
         51,

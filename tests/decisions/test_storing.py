@@ -52,14 +52,15 @@ def test_every_algorithms_policies_act_the_same_in_a_new_process(tmp_path):
     assert json.loads(printed) == expected
 
 
-def test_a_version_1_file_of_every_kind_still_loads_and_is_worth_what_it_says():
-    results = [md.load_result(path) for path in sorted(KEPT.iterdir())]
+def test_a_kept_file_of_every_kind_still_loads_and_is_worth_what_it_says():
+    results = [md.load_result(path) for path in sorted(KEPT.parent.glob("version_*/*"))]
     assert {type(result) for result in results} == set(KINDS.values())
     for result in results:
         points = result.front if hasattr(result, "front") else [result.mean]
         for policy, point in zip(result.policies, points, strict=True):
             assert md.evaluate(result.spec, policy) == pytest.approx(point, abs=1e-12)
     assert md.load_result(KEPT / "exact.result").front[3] == pytest.approx([0.9, 14.5])
+    assert md.load_result(KEPT / "exact.result").to_json()["build_seconds"] is None
 
 
 def test_the_file_needs_no_spec_beside_it(tmp_path):
@@ -142,7 +143,7 @@ def test_a_failed_write_keeps_the_old_file_and_prints_the_answer(tmp_path, monke
 
 
 def members_of(name):
-    with zipfile.ZipFile(KEPT / f"{name}.result") as archive:
+    with zipfile.ZipFile(next(KEPT.parent.glob(f"version_*/{name}.result"))) as archive:
         return {member: archive.read(member) for member in archive.namelist()}
 
 
@@ -160,8 +161,8 @@ def as_npy(array):
 
 def test_a_newer_file_says_so(tmp_path):
     members = members_of("exact")
-    members["result.json"] = members["result.json"].replace(b'"version": 1', b'"version": 2')
-    with pytest.raises(md.MomdpError, match=r"version 2 .*\nfix: upgrade"):
+    members["result.json"] = members["result.json"].replace(b'"version": 1', b'"version": 3')
+    with pytest.raises(md.MomdpError, match=r"version 3 .*\nfix: upgrade"):
         loaded_from(members, tmp_path)
 
 
@@ -188,7 +189,7 @@ def test_a_cut_or_flipped_file_is_refused_or_unchanged(tmp_path):
     assert refusals > len(whole) / 14
 
 
-@pytest.mark.parametrize("name", ["exact", "convex", "esr", "cdqn"])
+@pytest.mark.parametrize("name", ["exact", "convex", "esr", "cdqn", "optimum"])
 def test_arrays_that_do_not_fit_are_refused(name, tmp_path):
     members = members_of(name)
     for member in set(members) - {"result.json"}:
@@ -201,7 +202,7 @@ def test_arrays_that_do_not_fit_are_refused(name, tmp_path):
                 loaded_from(members | {member: as_npy(changed)}, tmp_path)
 
 
-@pytest.mark.parametrize("name", ["pq", "convex", "esr"])
+@pytest.mark.parametrize("name", ["pq", "convex", "esr", "optimum"])
 def test_a_header_with_a_value_of_the_wrong_kind_is_refused(name, tmp_path):
     members = members_of(name)
     header = json.loads(members["result.json"])

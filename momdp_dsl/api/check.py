@@ -10,7 +10,7 @@ from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.diagnostics import Diagnostic
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.solvers.fronts import posed
+from momdp_dsl.solvers.fronts import FrontOptions, posed
 
 # Beyond this, finding out whether a front exists would take much longer than the check itself.
 MOST_OUTCOMES_TO_SOLVE = 200_000
@@ -59,7 +59,7 @@ def check(spec: SpecLike) -> Checked:
 def _refusal(model: Model) -> str | None:
     if len(model.target) <= MOST_OUTCOMES_TO_SOLVE:
         try:
-            posed(model)
+            posed(model, FrontOptions.model_validate({}).budget())
         except MomdpError as refusal:
             return str(refusal)
     return None

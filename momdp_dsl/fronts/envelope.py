@@ -54,7 +54,7 @@ class Envelope:
         numbers = (np.append(0.0, row) for row in (point, point + allowance * size, heights))
         zeros, is_alive = np.zeros(objectives + 1, np.int64), np.arange(objectives + 1) != _APEX
         weights, counts = np.eye(objectives + 1, objectives, -1), np.array([objectives + 1, 0])
-        self.corners = Corners(weights, labels, neighbours, is_alive, zeros, *numbers, zeros, zeros, counts)  # type: ignore[call-arg, arg-type]
+        self.corners = Corners(weights, labels, neighbours, is_alive, zeros, *numbers, zeros, zeros, counts)  # type: ignore[call-arg]
         self._grow(_FIRST_ROOM)
 
     @property
@@ -72,7 +72,7 @@ class Envelope:
         return made > 0
 
     def _grow(self, room: int) -> None:
-        self.corners = Corners(*(grown(array, room) for array in self.corners[:-1]), self.corners.counts)  # type: ignore[call-arg, arg-type]
+        self.corners = Corners(*(grown(array, room) for array in self.corners[:-1]), self.corners.counts)  # type: ignore[call-arg]
 
 
 @kernel
@@ -120,8 +120,10 @@ def _smallest(corners: Corners, points: Points, corner: int, but: int) -> int:
     found, least = -1, np.inf
     for place in range(corners.labels.shape[1]):
         label = corners.labels[corner, place]
-        if label >= 0 and place != but and (size := _weighted(corners.weights, corner, points.sizes, label)) <= least:
-            found, least = label, size
+        if label >= 0 and place != but:
+            size = _weighted(corners.weights, corner, points.sizes, label)
+            if size <= least:
+                found, least = label, size
     return found
 
 
@@ -175,10 +177,11 @@ def _split_edge(corners: Corners, points: Points, label: int, corner: int, place
 @inner
 def _across_the_face(corners: Corners, corner: int, dropped: int, place: int) -> int:
     """Walk round a face through cut corners, from the edge that lacks `dropped`, to the new corner at the far end."""
-    while not corners.is_alive[following := corners.neighbours[corner, place]]:
+    while not corners.is_alive[corners.neighbours[corner, place]]:
+        following = corners.neighbours[corner, place]
         entered = corners.labels[following, _place_of_the_new_label(corners.labels, corner, place, following)]
         corner, place = following, 0
         while corners.labels[corner, place] != dropped:
             place += 1
         dropped = entered
-    return following
+    return corners.neighbours[corner, place]

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from momdp_dsl import progress
+from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, offsets, owners
 from momdp_dsl.kernels.jit import kernel
 
-# What rounding leaves of a cancellation is zero. Ties are relative, so it could pass for a real difference.
-CANCELLED = 1e-14
 _OUTCOMES_PER_SLICE = 20_000_000
 
 
@@ -112,7 +111,7 @@ def _merge_outcomes(outcomes: Outcomes, fading: float, first: int, before: int, 
                 term = outcomes.reward_rows[row + place, objective]
                 term *= outcomes.probability[begin + place] if rows > 1 else 1.0
                 mean, size = mean + term, size + abs(term)
-            graph.reward[before + choice, objective] = mean if abs(mean) > CANCELLED * size else 0.0
+            graph.reward[before + choice, objective] = mean if abs(mean) > CANCELLATION * size else 0.0
     return len(outcomes.start) - 1
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from momdp_dsl.fronts.workspace import ROUNDING
 from momdp_dsl.kernels.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,7 +48,7 @@ class Arithmetic(NamedTuple):
         return nullcontext() if self.digits is None else localcontext(Context(self.digits, traps=[]))
 
 
-DOUBLES = Arithmetic(None, False, 2.0**-53, TINY)
+DOUBLES = Arithmetic(None, False, ROUNDING, TINY)
 
 
 def ladder(edges: int) -> Iterator[Arithmetic]:

@@ -188,7 +188,14 @@ def _roundings(moves: Moves, reward: Numbers, values: Numbers, choice: int) -> N
 
 @kernel
 def _sweep(
-    moves: Moves, order: Ints, reward: Numbers, tolerance: Tolerance, unit: Number, most: int, values: Numbers, policy: Ints
+    moves: Moves,
+    order: Ints,
+    reward: Numbers,
+    tolerance: Tolerance,
+    unit: Number,
+    most: int,
+    values: Numbers,
+    policy: Ints,
 ) -> Number:
     zero = largest = 0 * unit
     for _ in range(most):

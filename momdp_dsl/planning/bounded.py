@@ -15,7 +15,7 @@ from momdp_dsl.fronts.polytopes import gap_to_polytope
 from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget, OverMemory
+from momdp_dsl.planning.budget import BY_ROUNDING, INTERRUPTED, Budget, OverBudget, OverMemory
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.exactness import IDEAL_SHARE, is_ideal
 from momdp_dsl.planning.goal import Goal, spread_of
@@ -31,7 +31,6 @@ SMALLEST_STEP = 1.15
 USEFUL_GAIN = 0.98
 # Past the deadline, measuring the gap of what has been found may take this long.
 GRACE_SECONDS = 1.0
-BY_ROUNDING = "rounding"
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from momdp_dsl.kernels.jit import clock
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(CORES, 16)
-INTERRUPTED = "Ctrl-C"
+INTERRUPTED, BY_ROUNDING = "Ctrl-C", "rounding"
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

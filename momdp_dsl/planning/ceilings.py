@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from momdp_dsl.fronts.graph import CANCELLED
+from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.planning.arithmetic import DOUBLES, Arithmetic, Numbers, ladder
 from momdp_dsl.planning.budget import Budget
@@ -113,7 +113,11 @@ class Ceilings:
     def _merge(self, is_tied: Bools | None, budget: Budget) -> None:
         """Cycles without rewards come first: they are known without any estimate."""
         for tied in (self.reward == 0, is_tied):
-            if self._merged is None and tied is not None and (found := merged_cycles(self.problem, self.reward, tied, budget)):
+            if (
+                self._merged is None
+                and tied is not None
+                and (found := merged_cycles(self.problem, self.reward, tied, budget))
+            ):
                 smaller = Ceilings(found.problem, np.ones(1), found.problem.ending_policy, None)
                 self._merged = found, smaller, smaller.tightening(budget)
 
@@ -140,5 +144,5 @@ class Ceilings:
 
 def _weighted(reward: Floats, weights: Floats) -> Floats:
     total = reward @ weights
-    total[abs(total) <= CANCELLED * (abs(reward) @ weights)] = 0.0
+    total[abs(total) <= CANCELLATION * (abs(reward) @ weights)] = 0.0
     return total

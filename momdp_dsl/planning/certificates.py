@@ -28,7 +28,9 @@ def closed_forms(iteration: PolicyIteration, reward: Numbers, values: Numbers, g
     positive = np.maximum(gain, 0)
     if bellman.is_acyclic:
         margin = arithmetic.zeros(bellman.states)
-        bellman.sweep(positive, margin, iteration.policy.copy(), Tolerance(margin.copy(), 0 * arithmetic.unit), 1, Budget(0))
+        bellman.sweep(
+            positive, margin, iteration.policy.copy(), Tolerance(margin.copy(), 0 * arithmetic.unit), 1, Budget(0)
+        )
         yield margin + margin / _PARTS
         return
 

@@ -102,7 +102,14 @@ class Chain:
         return True
 
     def _iterate(
-        self, component: int, b: Floats, x: Floats, tolerance: Floats, reduction: float, vectors: Vectors, budget: Budget
+        self,
+        component: int,
+        b: Floats,
+        x: Floats,
+        tolerance: Floats,
+        reduction: float,
+        vectors: Vectors,
+        budget: Budget,
     ) -> None:
         """Solve for a large component, or leave its factors."""
         rows, experience, (first, last) = self._rows, self._experience, self._bounds[component : component + 2]
@@ -136,7 +143,9 @@ class Chain:
 
         size = np.abs(residual)
         residual[size > largest] = 0.0  # or the rounding of large values would hide what small ones lack
-        goal = max(max(enough, 0.3 * tolerance.min(where=size > tolerance, initial=math.inf)) / largest, FINEST_REDUCTION)
+        goal = max(
+            max(enough, 0.3 * tolerance.min(where=size > tolerance, initial=math.inf)) / largest, FINEST_REDUCTION
+        )
         search, steps, patience = Bicgstab(rows, first, last, residual, vectors), 0, FIRST_KRYLOV_STEPS
         slice_steps = min(max(EDGES_PER_SLICE // edges, 1), FIRST_KRYLOV_STEPS)
         while not search.advance(goal, slice_steps) and steps < MOST_KRYLOV_STEPS:

@@ -24,6 +24,11 @@ class Components(NamedTuple):
         return self.start[1:] - self.start[:-1]
 
 
+class Heights(NamedTuple):
+    height: Ints  # per component: the most components that a path from it can pass after it
+    has_cycle: Bools
+
+
 def strong_components(first: Ints, last: Ints, target: SmallInts) -> Components:
     nodes = len(first)
     of_node = np.empty(nodes, np.int64)
@@ -32,11 +37,10 @@ def strong_components(first: Ints, last: Ints, target: SmallInts) -> Components:
     return Components(of_node, members, start)
 
 
-def heights(first: Ints, last: Ints, target: SmallInts, components: Components) -> tuple[Ints, Bools]:
-    """Per component: the most components that a path from it can pass after it, and whether it has a cycle."""
+def heights(first: Ints, last: Ints, target: SmallInts, components: Components) -> Heights:
     height, has_cycle = np.zeros(len(components.sizes), np.int64), np.zeros(len(components.sizes), np.bool_)
     _climb(first, last, target, components, height, has_cycle)
-    return height, has_cycle
+    return Heights(height, has_cycle)
 
 
 def depths(first: Ints, last: Ints, target: SmallInts, sources: Ints) -> Ints:
@@ -90,9 +94,11 @@ def _tarjan(first: Ints, last: Ints, target: SmallInts, lowest: SmallInts, of_no
                 waiting[waiting_count] = node
                 waiting_count += 1
             low, edge, end = lowest[node], cursor[depth], last[node]
-            while edge < end and (reached := lowest[np.uint32(target[np.uint64(edge)])]) != _UNSEEN:
-                low = min(low, reached)
-                edge += 1
+            while edge < end:
+                reached = lowest[np.uint32(target[np.uint64(edge)])]
+                if reached == _UNSEEN:
+                    break
+                low, edge = min(low, reached), edge + 1
             lowest[node], cursor[depth] = low, edge
             if edge < end:
                 depth += 1

@@ -85,7 +85,9 @@ def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budg
     edges = edges[np.lexsort((home[graph.target[edges]], owners(edge_start)))]
     choices = graph.action[moved], graph.reward[moved], graph.stop[moved], edge_start
     choice_start = offsets(np.bincount(home[owner[moved]], minlength=len(home)))
-    smaller = ending_problem(Graph(choice_start, *choices, home[graph.target[edges]].astype(np.int32), graph.weight[edges]))
+    smaller = ending_problem(
+        Graph(choice_start, *choices, home[graph.target[edges]].astype(np.int32), graph.weight[edges])
+    )
     return Merged(smaller, smaller.origin.searchsorted(home), potential)
 
 
@@ -112,8 +114,8 @@ def _trips_home(graph: Graph, cycles: Cycles, budget: Budget) -> Values:
     arrives = graph.target[edges] == cycles.home[source]
     stop = np.bincount(source, graph.weight[edges] * arrives, count)
     target = cycles.states.searchsorted(graph.target[edges[~arrives]]).astype(np.int32)
-    edges = offsets(~arrives)[edge_start], target, graph.weight[edges[~arrives]]
-    trips = Graph(np.arange(count + 1), graph.action[choices], graph.reward[choices], stop, *edges)
+    onward = offsets(~arrives)[edge_start], target, graph.weight[edges[~arrives]]
+    trips = Graph(np.arange(count + 1), graph.action[choices], graph.reward[choices], stop, *onward)
     components = strong_components(*state_edges(trips), trips.target)
     homes = np.flatnonzero(cycles.states == cycles.home)
     return proved_values(bellman_of(trips, components, homes), trips.reward, budget, FAIR / 10)

@@ -48,10 +48,14 @@ def factorised(rows: Rows, bounds: Ints, most_work: float, arithmetic: Arithmeti
     later = node_of[pattern.later[entries]]
     onward, back, exits, pivot, work = map(arithmetic.zeros, (len(later), len(later), nodes, nodes, nodes))
     met = grouped(np.arange(len(later)), later, nodes)
-    factors = Factors(row, bounds - first, start, later.astype(np.int32), owners(start), onward, back, *met, exits, pivot)
+    factors = Factors(
+        row, bounds - first, start, later.astype(np.int32), owners(start), onward, back, *met, exits, pivot
+    )
     done = 0
     while done < nodes:
-        done = arithmetic.run(_factorise)(rows, bounds, block, node_of, factors, work, done, _WORK_PER_SLICE // slowness)
+        done = arithmetic.run(_factorise)(
+            rows, bounds, block, node_of, factors, work, done, _WORK_PER_SLICE // slowness
+        )
         budget.spend()
     return factors
 

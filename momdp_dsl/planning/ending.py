@@ -12,7 +12,7 @@ from momdp_dsl.fronts.graph import state_edges as state_edges
 from momdp_dsl.kernels.arrays import Bools, Ints, SmallInts, owners
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.planning.bellman import Bellman, bellman_of
-from momdp_dsl.planning.components import UNREACHED, Components, depths, heights, strong_components
+from momdp_dsl.planning.components import UNREACHED, Components, Heights, depths, heights, strong_components
 
 _NONE = -1
 
@@ -46,12 +46,12 @@ class Problem:
         return bellman_of(self.graph, self.components, np.array([self.root]))
 
     @cached_property
-    def _heights(self) -> tuple[Ints, Bools]:
+    def heights(self) -> Heights:
         return heights(*state_edges(self.graph), self.graph.target, self.components)
 
     @cached_property
     def on_cycle(self) -> Bools:
-        return self._heights[1][self.components.of_node]
+        return self.heights.has_cycle[self.components.of_node]
 
     @cached_property
     def stages(self) -> list[list[Ints]]:
@@ -60,7 +60,7 @@ class Problem:
         Within a cycle, states far from the start come first, because that is where values mostly flow from.
         """
         depth = depths(*state_edges(self.graph), self.graph.target, np.array([self.root]))
-        height = self._heights[0][self.components.of_node]
+        height = self.heights.height[self.components.of_node]
         layer = np.where(self.on_cycle, -depth, 0)
         order = np.lexsort((layer, height))
         cuts = np.flatnonzero((np.diff(height[order]) != 0) | (np.diff(layer[order]) != 0)) + 1
@@ -173,12 +173,12 @@ def _drop_doomed(graph: Graph, links: _Links, is_goal: Bools, keep: Bools, fores
                     size = _attach(forest, state, choice, _NONE, size)
                 for edge in range(graph.edge_start[choice], graph.edge_start[choice + 1] if not is_first else 0):
                     if keep[choice] and distance[state] == UNREACHED and distance[graph.target[edge]] != UNREACHED:
-                        size = _attach(forest, state, choice, np.int64(graph.target[edge]), size)
+                        size = _attach(forest, state, choice, int(np.int64(graph.target[edge])), size)
         while head < size:
             state = queue[head]
             head += 1
             for place in range(start[state], start[state + 1]):
-                choice = np.int64(links.entering[place])
+                choice = int(np.int64(links.entering[place]))
                 if keep[choice] and distance[links.owner[choice]] == UNREACHED:
                     size = _attach(forest, links.owner[choice], choice, state, size)
 
@@ -191,7 +191,7 @@ def _drop_doomed(graph: Graph, links: _Links, is_goal: Bools, keep: Bools, fores
         while head < size:
             state = queue[head]
             for place in range(start[state], start[state + 1]):
-                choice = np.int64(links.entering[place])
+                choice = int(np.int64(links.entering[place]))
                 source = links.owner[choice]
                 if head < doomed and keep[choice]:
                     keep[choice], has_dropped = False, True

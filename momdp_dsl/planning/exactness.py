@@ -21,7 +21,7 @@ from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, owners
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.budget import Budget
-from momdp_dsl.planning.components import UNREACHED, depths, strong_components
+from momdp_dsl.planning.components import UNREACHED, depths, heights, strong_components
 from momdp_dsl.planning.ending import Problem, state_edges
 from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.planning.iteration import LowerSets
@@ -53,8 +53,7 @@ def has_one_point(extremes: Extremes) -> bool:
 
 def longest_path(problem: Problem) -> int:
     """No path without a cycle takes more steps."""
-    components = problem.components
-    return int(_largest_by(components.height, np.diff(components.start)).sum())
+    return int(_largest_by(problem.heights.height, problem.components.sizes).sum())
 
 
 class ExactSets:
@@ -62,13 +61,15 @@ class ExactSets:
 
     def __init__(self, problem: Problem, extremes: Extremes) -> None:
         self._problem, self._extremes = problem, extremes
-        graph, components = problem.graph, problem.components
+        graph, components, height = problem.graph, problem.components, problem.heights.height
         first, last = state_edges(graph)
         self._is_open = np.ones(len(first), np.bool_)  # a rival can get there without passing a settled state
         if problem.on_cycle.any() and (is_settled := problem.on_cycle & _settled(extremes)).any():
             last = np.where(is_settled, first, last)
             self._is_open = ~is_settled & (depths(first, last, graph.target, np.array([problem.root])) != UNREACHED)
-            components = strong_components(first, np.where(self._is_open, last, first), graph.target)
+            last = np.where(self._is_open, last, first)
+            components = strong_components(first, last, graph.target)
+            height = heights(first, last, graph.target, components).height
         self._owner, self._edges = owners(graph.choice_start), np.diff(graph.edge_start)
 
         # The least chance that a step on a cycle stops, and whether all such steps are certain.
@@ -80,8 +81,8 @@ class ExactSets:
 
         # Along a path without a cycle, the losses sum to at most `rounding + tolerance * ties`.
         counted = self._edges * self._is_open[self._owner]
-        most_edges = _largest_by(components.height[components.of_node][self._owner], counted)
-        steps = _largest_by(components.height, np.diff(components.start))
+        most_edges = _largest_by(height[components.of_node][self._owner], counted)
+        steps = _largest_by(height, np.diff(components.start))
         rounding, ties = steps @ backup_loss(most_edges, 0.0), steps @ backup_loss(most_edges, 1.0)
         self._has_short_paths &= bool(rounding < BACKUP_SHARE)
         widest = min(RELATIVE_TOLERANCE, float((BACKUP_SHARE - rounding) / ties))

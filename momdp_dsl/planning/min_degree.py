@@ -44,7 +44,7 @@ def elimination_pattern(block: Ints, one: Ints, other: Ints, most_work: float, b
     nodes, one, other = len(block), np.append(one, other), np.append(other, one)
     start, edges = grouped(np.arange(len(one)), one, nodes)
     length, lists = start[1:] - start[:-1], np.full((7, nodes + 1), _NONE)
-    graph = _Graph(block, start, length, other[edges], *lists, np.zeros(3, np.int64))  # type: ignore[call-arg, arg-type]
+    graph = _Graph(block, start, length, other[edges], *lists, np.zeros(3, np.int64))  # type: ignore[call-arg]
     pattern = Pattern(np.empty(nodes, np.int64), offsets(np.zeros(nodes, np.int64)), np.empty(0, np.int32))
     # A hub's list would be read at every step. It waits to the end, without a list: cliques bring it along.
     most_neighbours = 16 + 10 * int(nodes**0.5)
@@ -120,7 +120,7 @@ def _gather_clique(graph: _Graph, pivot: int, place: int, pattern: Pattern) -> N
         end = _take(graph, neighbour, place, pattern.later, end)
         if clique >= 0 and neighbour != pivot:
             for member in range(pattern.start[clique], pattern.start[clique + 1]):
-                end = _take(graph, np.int64(pattern.later[member]), place, pattern.later, end)
+                end = _take(graph, int(np.int64(pattern.later[member])), place, pattern.later, end)
             graph.place[neighbour] = _ABSORBED
     pattern.start[place + 1] = end
 
@@ -149,5 +149,5 @@ def _update_degrees(graph: _Graph, pivot: int, place: int, pattern: Pattern) -> 
                 graph.neighbours[end] = other
                 end += 1
         graph.neighbours[end], graph.length[node] = pivot, end + 1 - graph.start[node]
-        _unfile(graph, np.int64(node))
-        _file(graph, np.int64(node), min(degree, nodes - place - 1))
+        _unfile(graph, int(np.int64(node)))
+        _file(graph, int(np.int64(node)), min(degree, nodes - place - 1))

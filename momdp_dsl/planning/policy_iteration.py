@@ -12,7 +12,7 @@ import numpy as np
 
 from momdp_dsl import progress
 from momdp_dsl.kernels.arrays import Ints
-from momdp_dsl.planning.arithmetic import Number, Numbers
+from momdp_dsl.planning.arithmetic import Numbers
 from momdp_dsl.planning.bellman import Advantages, Bellman, Tolerance
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.chains import Chain, Experience, closed_classes, components_under

@@ -5,6 +5,7 @@ a search goes on until a proved ceiling on all policies (ceilings.py) is within 
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 from momdp_dsl.errors import LimitError
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget, in_parallel
+from momdp_dsl.planning.budget import INTERRUPTED, Budget, Item, OverBudget, in_parallel
 from momdp_dsl.planning.ceilings import Ceilings
 from momdp_dsl.planning.chains import TooDense
 from momdp_dsl.planning.cycles import UnlimitedGain as UnlimitedGain
@@ -139,6 +140,7 @@ def evaluated(problem: Problem, policy: Ints, budget: Budget) -> Stationary | No
 
 def extremes(problem: Problem, budget: Budget, weightings: Floats | None = None) -> Extremes:
     """A spent budget and Ctrl-C both give what is proved so far. Raises UnlimitedGain, or LimitError if nothing is."""
+    is_front = weightings is None
     weightings = np.eye(problem.graph.reward.shape[1]) if weightings is None else weightings
     searches, began = [Search(problem, weights) for weights in weightings], clock()
     budget = replace(budget, deadline=max(budget.deadline, began + LEAST_SECONDS))
@@ -161,12 +163,12 @@ def extremes(problem: Problem, budget: Budget, weightings: Floats | None = None)
     if not solutions and not stopped and (found := evaluated(problem, problem.ending_policy, budget)):
         solutions = [found]
     ideal = np.column_stack([search.ceiling for search in searches])
-    if not solutions or not np.isfinite(ideal[-1]).all():
+    if not solutions or (is_front and not np.isfinite(ideal[-1]).all()):
         raise _nothing_proved("bound on the optimum" if solutions else "policy's value", stopped)
     return Extremes(solutions, ideal, stopped)
 
 
-def run_all(problem: Problem, job, items, budget: Budget) -> None:  # type: ignore[no-untyped-def]
+def run_all(problem: Problem, job: Callable[[Item, Budget], None], items: list[Item], budget: Budget) -> None:
     if problem.bellman.edges >= EDGES_FOR_THREADS:
         in_parallel(job, items, budget)
     else:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.fronts.graph import CANCELLED
+from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.planning.arithmetic import TINY, Numbers, ladder
 from momdp_dsl.planning.bellman import Bellman
@@ -52,7 +52,7 @@ def proved_values(bellman: Bellman, reward: Floats, budget: Budget, accuracy: fl
     with np.errstate(invalid="ignore"):
         gains, losses = sums[: reward.shape[1]].T, sums[reward.shape[1] :].T
         values, sizes = np.subtract(gains, losses, order="C"), np.add(gains, losses, order="C")
-        values[abs(values) <= CANCELLED * sizes] = 0.0
+        values[abs(values) <= CANCELLATION * sizes] = 0.0
     values[sizes == np.inf] = np.inf
     return Values(values, sizes)
 

@@ -38,7 +38,7 @@ class Visits:
         chance[policy] += 1 - WANDERING
         visits, arriving = np.zeros((2, len(policy)))
         arriving[problem.root] = 1.0
-        _pass_on(problem.graph, problem.order, chance, arriving, visits)
+        _pass_on(problem.graph, problem.components.members, chance, arriving, visits)
         self.most, self.counted = np.fmax(self.most, visits + arriving), self.counted + 1
         budget.spend(10 * len(problem.graph.target))
 

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from momdp_dsl.model.model import Model
-from momdp_dsl.planning.bounded import BY_ROUNDING, BoundedPlan, bounded_front, front_of_extremes
-from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
+from momdp_dsl.planning.bounded import BoundedPlan, bounded_front, front_of_extremes
+from momdp_dsl.planning.budget import BY_ROUNDING, INTERRUPTED, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.exactness import ExactSets, has_one_point
 from momdp_dsl.planning.goal import Goal, spread_of
@@ -21,9 +21,8 @@ from momdp_dsl.planning.labels import label_setting
 from momdp_dsl.planning.scalar import Extremes
 from momdp_dsl.policies.controller import ControllerPolicy, controllers_of_plan
 from momdp_dsl.policies.policy import Policies
-from momdp_dsl.solvers.fronts import FrontOptions, SolvedFront, posed
+from momdp_dsl.solvers.fronts import DEFAULT_SHARE, FrontOptions, SolvedFront, posed
 
-DEFAULT_SHARE = 0.001
 # The attempt at the exact front gives up past these. Sets on a cycle that grow this large mostly grow for ever.
 MAX_POINTS, MAX_POINTS_ON_CYCLES = 200_000, 5_000
 MAX_WORK, MAX_WORK_ON_CYCLES, WORK_PER_EDGE = 4_000_000_000, 200_000_000, 20_000

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.graph import graph_of_outcomes
+from momdp_dsl.fronts.graph import Outcomes, rooted_graph
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.model import Model
@@ -20,6 +20,8 @@ from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes
 from momdp_dsl.policies.policy import Policies
 
 SHOWN_STATES = 8
+# The bound that a front settles for, as a share of each range, if it is too large to be exact and none was asked.
+DEFAULT_SHARE = 0.001
 
 
 class FrontOptions(Options):
@@ -67,22 +69,16 @@ class SolvedFront:
     weights: list[Floats] | None = None
 
 
-def posed(model: Model, budget: Budget) -> tuple[Problem, Extremes]:
-    """The model's problem and its best policy for each objective, or a refusal that shows why there is no front."""
-    graph = graph_of_outcomes(
-        choice_start=model.choice_start,
-        action=model.action,
-        outcome_start=model.outcome_start,
-        target=model.target,
-        probability=model.probability,
-        reward=model.rewards_of(np.arange(len(model.target))),
-        start_target=model.start_target,
-        start_probability=model.start_probability,
-        discount=model.program.discount,
+def posed(model: Model, budget: Budget, weightings: Floats | None = None) -> tuple[Problem, Extremes]:
+    """The model's problem and its best policy for each objective or weighting, or a refusal that shows why not."""
+    discount = model.program.discount
+    steps = Outcomes(
+        model.outcome_start, model.target, model.probability, model.reward_start, model.reward_rows, discount
     )
+    graph = rooted_graph(model.choice_start, model.action, steps, model.start_target, model.start_probability)
     try:
-        problem = ending_problem(graph)
-        return problem, extremes(problem, budget)
+        problem = ending_problem(graph, is_connected=True)
+        return problem, extremes(problem, budget, weightings)
     except NoEnding as trap:
         raise MomdpError(
             f"{model.program.name}: no policy is sure to end, and with discount 1 only policies that end count.\n"

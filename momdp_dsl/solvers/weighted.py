@@ -1,12 +1,13 @@
 """The best policy for one weighting of the objectives, with a bound on what any policy scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.model.model import Model
-from momdp_dsl.planning.scalar import best_for, evaluated
+from momdp_dsl.planning.budget import BY_ROUNDING
+from momdp_dsl.planning.scalar import GAP
 from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
 from momdp_dsl.solvers.fronts import FrontOptions, posed
 
@@ -23,11 +24,12 @@ class SolvedWeighted:
 
 
 def solve(model: Model, weights: Floats, options: FrontOptions) -> SolvedWeighted:
-    problem, extremes = posed(model)
-    best = best_for(problem, weights, max(extremes, key=lambda extreme: extreme.values[-1] @ weights))
-    absolute = replace(problem, graph=problem.graph._replace(reward=np.abs(problem.graph.reward)))
+    problem, found = posed(model, options.budget(), weights[None])
+    (best,) = found.solutions
     controllers = stationary_controllers(
         model.observations[problem.origin[:-1]], problem.graph.action[best.policy[:-1]].astype(np.int64)
     )
-    point, size = best.values[-1], evaluated(absolute, best.policy).values[-1]
-    return SolvedWeighted(point, size, ControllerPolicy(controllers, 0), float(weights @ point), None)
+    point, size, bound = best.values[-1], best.sizes[-1], float(found.ideal[-1, 0])
+    is_proved = bound - weights @ point <= GAP * weights @ size
+    stopped = None if is_proved else found.stopped or BY_ROUNDING
+    return SolvedWeighted(point, size, ControllerPolicy(controllers, 0), max(bound, float(weights @ point)), stopped)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.fronts.hulls import vertices
-from momdp_dsl.fronts.workspace import tolerance_for
+from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult, OptimumResult
 from momdp_dsl.results.text import headline
@@ -64,7 +64,7 @@ def front_figure(result: FrontResult, backdrop: Backdrop, kind: str | None = Non
 def hull_of(result: FrontResult) -> Floats:
     """For two objectives, the vertices of what lotteries over the policies reach, in order."""
     points = result.front * _signs(result)
-    return result.front[vertices(points, tolerance_for(points))[0]] if len(points) > 1 else result.front
+    return result.front[vertices(points)[0]] if len(points) > 1 else result.front
 
 
 def name_of(result: FrontResult) -> str:
@@ -176,7 +176,7 @@ def _draw_parallel(axes: Axes, result: FrontResult, truth: FrontResult | None) -
     fronts = [(each, colour) for each, colour in ((truth, PALE_GREY), (result, BLUE)) if each and len(each.front)]
     points = np.vstack([each.front * signs for each, _ in fronts] or [np.zeros(count)])
     worst, best = points.min(axis=0), points.max(axis=0)
-    varies = best - worst > tolerance_for(points)
+    varies = best - worst > RELATIVE_TOLERANCE * np.abs(points).max(axis=0)
     for each, colour in fronts:
         shown = _evenly(each.front, MOST_LINES) * signs
         heights = np.where(varies, (shown - worst) / np.where(varies, best - worst, 1), 0.5)

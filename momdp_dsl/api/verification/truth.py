@@ -118,7 +118,8 @@ class Truth:
     def _range_over_policies(self, front: Floats, objective: int) -> float:
         model = self.subject.model
         try:
-            _, (worst,) = posed(replace(model, reward_rows=-model.reward_rows[:, [objective]]))
+            negated = replace(model, reward_rows=-model.reward_rows[:, [objective]])
+            (worst,) = posed(negated, self._options["exact"].budget())[1].solutions
         except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
             return 0.0
         return float(front[:, objective].max() + worst.values[-1, 0])

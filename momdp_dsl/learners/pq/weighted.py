@@ -9,7 +9,7 @@ import numpy as np
 
 from momdp_dsl.compiler.simulator import Simulator
 from momdp_dsl.envs.world import RESUMED, Agent, Senses, drive
-from momdp_dsl.fronts.graph import Graph, graph_of_outcomes
+from momdp_dsl.fronts.graph import Graph, Outcomes, rooted_graph
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, offsets
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.learners.experience import (
@@ -105,17 +105,10 @@ def _graph(experience: Experience, valued: Bools, states: Bools, discount: float
     fan = np.bincount(choice, minlength=choice_count(experience))
     starts, fan[START] = fan[START], 0
     choices = experience.choices[: len(fan)][fan > 0]
-    return graph_of_outcomes(
-        choice_start=offsets(np.bincount(choices["state"], minlength=len(states))[states]),
-        action=choices["action"],
-        outcome_start=offsets(fan[fan > 0]),
-        target=target[starts:],
-        probability=share[starts:],
-        reward=experience.reward[kept[starts:]],
-        start_target=target[:starts],
-        start_probability=share[:starts],
-        discount=discount,
-    )
+    choice_start = offsets(np.bincount(choices["state"], minlength=len(states))[states])
+    outcome_start, rewards = offsets(fan[fan > 0]), experience.reward[kept[starts:]]
+    steps = Outcomes(outcome_start, target[starts:], share[starts:], outcome_start, rewards, float(discount))
+    return rooted_graph(choice_start, choices["action"], steps, target[:starts], share[:starts])
 
 
 def favoured_choices(experience: Experience, controllers: Controllers) -> Ints:

@@ -3,15 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.api.storing import ResultLike, as_result
+from momdp_dsl.api.subjects import subject_of
 from momdp_dsl.decisions.choices import Choice, doubts
 from momdp_dsl.decisions.choosing import answer
+from momdp_dsl.decisions.infeasibility import infeasible
 from momdp_dsl.decisions.points import mean_of, odds_of, points_of, policy_of
 from momdp_dsl.decisions.programs import program_for_formulas
 from momdp_dsl.decisions.questions import question_of
 from momdp_dsl.errors import MomdpError
+from momdp_dsl.evaluation.sizes import sizes_of
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.language.operators import NOISE
+from momdp_dsl.results.records import Result
 
 
 def pick(
@@ -41,6 +48,7 @@ def pick(
         raise MomdpError(f"choose by exactly one of --{', --'.join(ways)}")
 
     question = value = None
+    notes: list[str] = []
     if given in ([], ["point"]):
         if subject_to or mix:
             raise MomdpError("--subject-to and --mix need something to optimise, such as --maximize or --minimize")
@@ -48,10 +56,12 @@ def pick(
     else:
         program = program_for_formulas(result)
         question = question_of(program, given[0], ways[given[0]], subject_to)
-        odds = answer(program, points * program.signs, question, mix)
+        maximised = _without_residues(result, points) * program.signs
+        if (found := answer(program, maximised, question, mix)) is None:
+            raise infeasible(program, result, maximised, question, mix)
+        odds, notes = found.odds, [*doubts(result, question, mix), *found.doubts]
         if question.reported:
             value = float(question.reported.values(mean_of(points, odds)[None] * program.signs)[0]) + 0.0
-    notes = list(doubts(result, question, mix)) if question else []
     return Choice(
         objectives=result.objectives,
         question=question.text if question else None,
@@ -64,3 +74,17 @@ def pick(
         policy=policy_of(result, odds, seed),
         result=result,
     )
+
+
+def _without_residues(result: Result, points: Floats) -> Floats:
+    """The points, with 0 for what rounding left of rewards that cancel. Only the model tells that from a rare event."""
+    magnitudes = np.abs(points)
+    is_suspect = (magnitudes > 0) & (magnitudes <= NOISE * magnitudes.max(axis=0, initial=1.0))
+    if not is_suspect.any():
+        return points
+    model = result.spec and subject_of(result.spec).model_if_small
+    if model is None:  # only a front with both signs shows that rewards can cancel; the language's unit is their size
+        sizes = ((points > 0).any(axis=0) & (points < 0).any(axis=0)).astype(float)
+    else:
+        sizes = sizes_of(model, result.policies, points, is_suspect)
+    return np.where(magnitudes > NOISE * sizes, points, 0.0)

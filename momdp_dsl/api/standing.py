@@ -1,21 +1,24 @@
 """How far a user's own rule lies from the best that can be done."""
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from momdp_dsl.api.subjects import Subject
+from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.workspace import tolerance_for
+from momdp_dsl.evaluation.sizes import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
+from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import FrontResult, Result
+from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.results.text import number, vector
 from momdp_dsl.results.worth import Worth
 
 SECONDS_TO_SOLVE = 10
-_FORGIVEN = 1000  # times the tolerance of ties: the evaluator and the solvers round differently
 
 
 class RuleWorth(Worth):
@@ -23,6 +26,7 @@ class RuleWorth(Worth):
 
     _subject: Subject | None = None  # None in a slice or a copy, which is no longer the rule's worth
     _utility: str | None = None
+    _tickets: Sequence[tuple[float, Policy]] = ()  # the policies that were scored, with their probabilities
 
     @cached_property
     def best(self) -> Any:
@@ -39,14 +43,23 @@ class RuleWorth(Worth):
         """Per objective, the most that the front gains in it at no cost in the others; or the utility forgone."""
         if self._utility is None:
             return self._gains.max(axis=0, initial=0.0)
-        return float(_without_rounding(np.array([[self.best.utility]]), np.asarray(self)[None]).item())
+        assert self._subject is not None
+        program, (returns, probabilities) = self._subject.program, self.best.distribution
+        size = probabilities @ np.abs(compile_utility(program, self._utility)(returns * program.signs))
+        return float(_without_rounding(np.array(self.best.utility - float(self)), np.maximum(size, abs(float(self)))))
 
     @cached_property
     def _gains(self) -> Floats:
         if self._subject is None or self._utility is not None:
             raise MomdpError("only a rule's expected return can be compared with a front")
         signs = self._subject.program.signs
-        gains = _without_rounding(self.best.front * signs, np.asarray(self) * signs)
+        own, points, model = np.asarray(self) * signs, self.best.front * signs, self._subject.model_if_small
+        sizes = np.maximum(np.abs(points), np.abs(own))
+        if model is not None:
+            sizes = np.maximum(sizes, sizes_of(model, self.best.policies, points, points != own))
+            for share, policy in self._tickets:
+                sizes = np.maximum(sizes, share * sizes_of(model, [policy], np.zeros_like(own)[None], own[None] != 0))
+        gains = _without_rounding(points - own, sizes)
         return gains * (gains >= 0).all(axis=1, keepdims=True) + 0.0
 
     def __repr__(self) -> str:
@@ -76,9 +89,12 @@ class RuleWorth(Worth):
         return "\n".join([f"At no cost in the other objectives, {front} has", *lines])
 
 
-def rule_worth(worth: Worth, subject: Subject, utility: str | None, front: Any) -> RuleWorth:
+def rule_worth(
+    worth: Worth, subject: Subject, utility: str | None, front: Any, tickets: Sequence[tuple[float, Policy]] = ()
+) -> RuleWorth:
     scored = worth.view(RuleWorth)
     scored.standard_error, scored._subject, scored._utility = worth.standard_error, subject, utility
+    scored._tickets = tickets
     if front is not None:
         from momdp_dsl.api.storing import as_result
 
@@ -99,9 +115,8 @@ def _problem_of(spec: Spec) -> dict[str, Any]:
     return {name: part for name, part in spec if name not in said} | {"constants": spec.meaning.constants}
 
 
-def _without_rounding(points: Floats, own: Floats) -> Floats:
-    differences = points - own
-    return differences * (np.abs(differences) > _FORGIVEN * tolerance_for(points, own.reshape(1, -1)))
+def _without_rounding(differences: Floats, sizes: Floats) -> Floats:
+    return np.where(np.abs(differences) > rounding_of(sizes), differences, 0.0)
 
 
 @lru_cache(maxsize=1)

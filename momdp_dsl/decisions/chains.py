@@ -9,8 +9,7 @@ import numpy as np
 
 from momdp_dsl import progress
 from momdp_dsl.decisions.walks import walk_controller
-from momdp_dsl.evaluation.distributions import Unending
-from momdp_dsl.evaluation.sampled import longest_episode
+from momdp_dsl.evaluation.sampled import longest_episode, overrun
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.kernels.random import RandomState, new_random, uniform
@@ -33,7 +32,7 @@ class _Chain(NamedTuple):
 
 
 def chain_returns(model: Model, policy: ControllerPolicy, episodes: int, seed: int) -> Floats:
-    """One row per episode, maximised. Raises Unending."""
+    """One row per episode, maximised. Raises as `overrun` says."""
     walk, program = walk_controller(model, policy), model.program
     chain = _Chain(
         np.append(walk.successor_start, len(walk.successor) + len(walk.starts)),
@@ -47,7 +46,7 @@ def chain_returns(model: Model, policy: ControllerPolicy, episodes: int, seed: i
     while done < episodes:
         progress.report("simulating", done / episodes)
         if (count := _run_episodes(chain, random, returns[done:])) == _UNENDING:
-            raise Unending
+            raise overrun(program, policy, model)
         done += count
     return returns
 

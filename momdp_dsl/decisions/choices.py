@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.decisions.programs import program_for_running
-from momdp_dsl.decisions.questions import Question
+from momdp_dsl.decisions.questions import Question, texts_that_may_fall
 from momdp_dsl.decisions.sheets import write_table
 from momdp_dsl.decisions.tables import PolicyTable, policy_table
 from momdp_dsl.kernels.arrays import Floats
@@ -76,9 +76,8 @@ def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
     elif not result.exact:
         yield f"The front is bounded: a policy may beat its points by up to {bound_of(result)}."
     scores = [level.score for level in question.levels]
-    for formula in (*scores, *(constraint.holds for constraint in question.constraints)):
-        if formula.shape.may_fall:
-            yield f"`{formula.text}` may favour a worse return, so a dominated policy, off the front, may suit better."
+    for text in texts_that_may_fall([*scores, *(condition.holds for condition in question.conditions)]):
+        yield f"`{text}` may favour a worse return, so a dominated policy, off the front, may suit better."
     is_linear = all(score.shape.is_linear for score in scores)
     if mix and not is_linear:
         yield "The score is not linear, so lotteries were searched, and a better one may exist."

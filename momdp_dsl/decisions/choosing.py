@@ -1,101 +1,81 @@
 """Answering a question with one point of a front, or with a lottery over several."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.decisions.mixing import best_lottery
+from momdp_dsl.decisions.mixing import best_lotteries
 from momdp_dsl.decisions.points import Odds, mean_of
-from momdp_dsl.decisions.questions import Level, Question, objective_level
+from momdp_dsl.decisions.questions import Level, Question, meeting, objective_level
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.hulls import vertices
-from momdp_dsl.fronts.workspace import tolerance_for
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import NOISE
-from momdp_dsl.results.text import number
+from momdp_dsl.results.rounding import PRECISION
 
-_WORTH_A_LOTTERY = 1e-9  # a smaller gain, as a share of the score, may be the linear program's rounding
-
-
-class Infeasible(MomdpError):
-    """No point meets the constraints. `index` and `point` are the nearest one's."""
-
-    index: int
-    point: Floats
+_TOO_FINE = "needs probabilities with more digits than floating point has"
 
 
-def answer(program: Program, points: Floats, question: Question, mix: bool) -> Odds:
-    """`points` has every objective maximised. Raises Infeasible."""
+class Answer(NamedTuple):
+    odds: Odds
+    doubts: list[str]  # why it may not be the best over these points
+
+
+def answer(program: Program, points: Floats, question: Question, mix: bool) -> Answer | None:
+    """`points` has every objective maximised. None proves that no point or, with `mix`, no lottery will do."""
     # Thresholds aside and then by each objective, so that no tie goes to a dominated point.
     levels = [*question.levels, *(Level(level.score) for level in question.levels if level.enough < np.inf)]
     levels += [objective_level(program, objective) for objective in range(len(program.objectives))]
-    single = _best_point(points, question, levels)
-    lottery = _lottery(points, question, levels) if mix else None
-    if lottery and (single is None or _beats(mean_of(points, lottery), points[single], points, question.levels)):
-        return lottery
-    if single is None:
-        raise _infeasible(program, points, question, levels, mix)
-    return {single: 1.0}
+    chosen = _best_point(points, question, levels)
+    if mix:
+        _refuse_what_is_not_linear(question)
+        best, usable = best_lotteries(points, levels, question.conditions)
+        if usable and (chosen is None or _beats(usable, chosen, points, question.levels)):
+            chosen = usable
+        if best and chosen is None:
+            raise MomdpError(
+                f"every lottery found with {question.wanted} {_TOO_FINE}\nfix: allow a range, with <= and >="
+            )
+        if best and chosen and _lead(best, chosen, points, question.levels) > 0:
+            return Answer(chosen, [f"A better lottery {_TOO_FINE}."])
+    return None if chosen is None else Answer(chosen, [])
 
 
-def _best_point(points: Floats, question: Question, levels: list[Level]) -> int | None:
-    kept = np.arange(len(points))
-    for constraint in question.constraints:
-        kept = kept[constraint.holds.values(points[kept]) != 0]
-    if len(kept) == 0:
-        return None
+def _best_point(points: Floats, question: Question, levels: list[Level]) -> Odds | None:
+    kept = meeting(points, question.conditions)
     for level in levels:
-        scores = level.score.values(points[kept]).clip(max=level.enough)
-        size = np.abs(scores).max() if level.score.shape.is_linear else abs(scores.max())
-        kept = kept[scores >= scores.max() - NOISE * size]
-    return int(kept[0])
+        if len(kept) <= 1:
+            break
+        scores, sizes = level.score.values(points[kept]).clip(max=level.enough), level.score.sizes(points[kept])
+        best = scores.argmax()
+        # The lesser size counts, or a huge point whose terms cancel would tie with any other.
+        kept = kept[scores >= scores[best] - NOISE * np.minimum(sizes, sizes[best])]
+    return {int(kept[0]): 1.0} if len(kept) else None
 
 
-def _lottery(points: Floats, question: Question, levels: list[Level]) -> Odds | None:
+def _refuse_what_is_not_linear(question: Question) -> None:
     for constraint in question.constraints:
         if not constraint.is_linear:
             raise MomdpError(
-                f"--mix needs linear constraints with <=, >= or == (not < or >), "
-                f"and `{constraint.holds.text}` is not one"
+                f"--mix needs linear constraints with <=, >= or == (not < or >), and `{constraint.text}` is not one"
             )
-    margins = [margin for constraint in question.constraints for margin in constraint.margins]
-    kept = np.arange(len(points))
-    formulas = [*margins, *(level.score for level in levels)]
-    if points.shape[1] == 2 and not any(formula.shape.may_fall for formula in formulas):
-        kept = np.sort(vertices(points, tolerance_for(points))[0])
-    probabilities = best_lottery(points[kept], levels, margins)
-    if probabilities is None:
-        return None
-    return {int(kept[place]): float(probabilities[place]) for place in np.flatnonzero(probabilities)}
 
 
-def _beats(mixed: Floats, single: Floats, points: Floats, levels: list[Level]) -> bool:
-    """By the question's own levels or, where they tie, by dominating."""
+def _lead(one: Odds, other: Odds, points: Floats, levels: list[Level]) -> int:
+    """1 if the first level that tells them apart favours `one`, -1 if it favours `other`, and 0 if none does."""
+    means, sizes = (np.array([mean_of(each, one), mean_of(each, other)]) for each in (points, np.abs(points)))
     for level in levels:
-        new, old = level.score.values(np.array([mixed, single])).clip(max=level.enough)
-        if abs(new - old) > _WORTH_A_LOTTERY * max(abs(new), abs(old)):
-            return bool(new > old)
-    gain, rounding = mixed - single, _WORTH_A_LOTTERY * np.abs(points).max(axis=0)
+        scores = level.score.values(means).clip(max=level.enough)
+        size = level.score.sizes(sizes).min() if level.score.shape.is_linear else 0.0
+        if abs(scores[0] - scores[1]) > max(PRECISION * np.abs(scores).max(), NOISE * size):
+            return 1 if scores[0] > scores[1] else -1
+    return 0
+
+
+def _beats(lottery: Odds, single: Odds, points: Floats, levels: list[Level]) -> bool:
+    """By the question's own levels or, where they tie, by dominating."""
+    if lead := _lead(lottery, single, points, levels):
+        return lead > 0
+    gain = mean_of(points, lottery) - mean_of(points, single)
+    rounding = PRECISION * np.maximum(*(mean_of(np.abs(points), odds) for odds in (lottery, single)))
     return bool((gain >= -rounding).all() and (gain > rounding).any())
-
-
-def _infeasible(program: Program, points: Floats, question: Question, levels: list[Level], mix: bool) -> Infeasible:
-    """The nearest point has the least sum of misses, each as a share of that margin's range over the front."""
-    misses = np.zeros(len(points))
-    for constraint in question.constraints:
-        misses += (constraint.holds.values(points) == 0) * (NOISE if constraint.margins else 1)
-        for margin in constraint.margins:
-            values = margin.values(points)
-            misses += (-values).clip(0) / (np.ptp(values) or 1)
-    index = int(misses.argmin())
-    point = points[index] * program.signs + 0.0
-    wanted = " and ".join(constraint.holds.text for constraint in question.constraints)
-    amounts = ", ".join(f"{name} = {number(amount)}" for name, amount in zip(program.objectives, point, strict=True))
-    may_mix = not mix and all(constraint.is_linear for constraint in question.constraints)
-    lottery_helps = may_mix and _lottery(points, question, levels[-1:]) is not None
-    refusal = Infeasible(
-        f"no {'lottery over the front' if mix else 'point of the front'} has {wanted}\n"
-        f"The nearest is point {index}: {amounts}\n"
-        f"fix: {'a lottery over policies does; allow one with --mix' if lottery_helps else 'relax a constraint'}"
-    )
-    refusal.index, refusal.point = index, point
-    return refusal

@@ -28,7 +28,10 @@ def points_of(result: Result) -> Floats:
 
 
 def mean_of(points: Floats, odds: Odds) -> Floats:
-    return np.array(list(odds.values())) @ points[list(odds)]
+    """What rounding leaves of a cancellation is set to zero."""
+    shares, drawn = np.array(list(odds.values())), points[list(odds)]
+    mean = shares @ drawn
+    return np.where(np.abs(mean) > len(odds) * np.finfo(float).eps * (shares @ np.abs(drawn)), mean, 0.0)
 
 
 def odds_of(result: Result, point: Any) -> Odds:

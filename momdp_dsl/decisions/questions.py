@@ -1,6 +1,7 @@
 """What a user asks of a front, as scores to maximise in turn and constraints on the expected return.
 
 Formulas are expressions of the spec's language, run by its interpreter, so they forgive rounding as a spec does.
+A limit is the exception: however small it is, it forgives only a small share of itself.
 """
 
 import math
@@ -18,17 +19,20 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.decisions.shapes import Shape, shape_of
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import error, nearest
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.names import Names
 from momdp_dsl.language.parser import parse_expression
 from momdp_dsl.language.printing import show
+from momdp_dsl.results.rounding import PRECISION
 from momdp_dsl.results.text import number
 
 _LARGEST_WEIGHT = 1e100  # so that a weighted sum stays finite
+_FAR = 2.0**400  # a linear formula's constant is lost beside this, which leaves its slope
 _LEVEL = re.compile(r"([^<>=:]*)(?:(>=|<=|=|:)(.*))?", re.DOTALL)
+_INEQUALITIES = {">": (1,), ">=": (1,), "<": (-1,), "<=": (-1,), "==": (1, -1)}  # 1: the left side is the greater
 _LONE_EQUALS = re.compile(r"(?<![<>=!])=(?![<>=])")
 
 
@@ -40,16 +44,34 @@ class Formula(NamedTuple):
     def negated(self) -> "Formula":
         return Formula(self.text, lambda points: 0.0 - self.values(points), self.shape.times(-1))
 
+    def sizes(self, points: Floats) -> Floats:
+        """What its rounding is a share of: if it is linear, the sum of its absolute terms in the objectives."""
+        if not self.shape.is_linear:
+            return np.abs(self.values(points))
+        axes = _FAR * np.eye(points.shape[1])
+        return np.abs(points) @ (np.abs(self.values(axes) - self.values(-axes)) / (2 * _FAR))
+
 
 class Level(NamedTuple):
     score: Formula
     enough: float = math.inf  # a higher score counts as this
 
 
-class Constraint(NamedTuple):
+class Condition(NamedTuple):
+    """One part of a constraint. An equation has two."""
+
     holds: Formula  # 1 or 0
-    margins: list[Formula]  # none is negative where it holds
-    is_linear: bool  # it holds exactly where its margins, which are linear, are not negative
+    margin: Formula | None = None  # of an inequality: by how much it holds; 0 where its sides differ by rounding
+    is_linear: bool = False  # it holds exactly where its margin, which is linear, is not negative
+
+
+class Constraint(NamedTuple):
+    text: str
+    conditions: list[Condition]  # all must hold
+
+    @property
+    def is_linear(self) -> bool:
+        return all(condition.is_linear for condition in self.conditions)
 
 
 @dataclass(frozen=True)
@@ -58,6 +80,26 @@ class Question:
     levels: list[Level]  # each breaks the ties of those before it
     constraints: list[Constraint]
     reported: Formula | None = None  # the number that the answer states
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for constraint in self.constraints for condition in constraint.conditions]
+
+    @property
+    def wanted(self) -> str:
+        return " and ".join(constraint.text for constraint in self.constraints)
+
+
+def meeting(points: Floats, conditions: list[Condition]) -> Ints:
+    """The points that meet all the conditions. Each is asked only about the points that met those before it."""
+    kept = np.arange(len(points))
+    for condition in conditions:
+        kept = kept[condition.holds.values(points[kept]) != 0]
+    return kept
+
+
+def texts_that_may_fall(formulas: list[Formula]) -> list[str]:
+    return list(dict.fromkeys(formula.text for formula in formulas if formula.shape.may_fall))
 
 
 def question_of(program: Program, criterion: str, given: Any, subject_to: str | Sequence[str] | None) -> Question:
@@ -76,7 +118,7 @@ def question_of(program: Program, criterion: str, given: Any, subject_to: str | 
         levels = [Level(reported.negated() if criterion == "minimize" else reported)]
         text = f"the {'least' if criterion == 'minimize' else 'greatest'} {reported.text}"
     if constraints:
-        text += f" with {' and '.join(constraint.holds.text for constraint in constraints)}"
+        text += f" with {' and '.join(constraint.text for constraint in constraints)}"
     return Question(text, levels, constraints, reported)
 
 
@@ -115,26 +157,54 @@ def _constraint(program: Program, text: Any) -> Constraint:
     node = _read(program, text, "--subject-to")
     if not isinstance(node, syntax.Comparison | syntax.Logic | syntax.Unary):
         raise error(node.span, "a constraint must compare", f'write one such as "{program.objectives[0]} >= 1"')
-    margins, is_linear = [], True
-    for operator, left, right in _comparisons(node):
-        is_linear &= operator in ("<=", ">=", "==")
-        if operator in ("<", "<=", ">", ">=", "=="):
-            difference = _formula(program, syntax.Arithmetic.at(node.span, first=left, steps=(("-", right),)), text)
-            margins += [difference] * (operator[0] != "<") + [difference.negated()] * (operator[0] != ">")
-            is_linear &= difference.shape.is_linear
-    return Constraint(_formula(program, node, text.strip()), margins, is_linear)
+    return Constraint(text.strip(), list(_conditions(program, node, text.strip())))
 
 
-def _comparisons(node: syntax.Expression) -> Iterator[tuple[str, syntax.Expression, syntax.Expression]]:
-    """Those that must all hold. Any other kind of condition has no operator."""
+def _conditions(program: Program, node: syntax.Expression, text: str) -> Iterator[Condition]:
     if isinstance(node, syntax.Logic) and node.operator == "and":
         for operand in node.operands:
-            yield from _comparisons(operand)
-    elif isinstance(node, syntax.Comparison):
+            yield from _conditions(program, operand, text)
+    elif isinstance(node, syntax.Comparison) and all(operator in _INEQUALITIES for operator, _ in node.links):
         sides = pairwise([node.first, *(side for _, side in node.links)])
-        yield from ((operator, *pair) for (operator, _), pair in zip(node.links, sides, strict=True))
+        for (operator, _), (left, right) in zip(node.links, sides, strict=True):
+            for sign in _INEQUALITIES[operator]:
+                greater, lesser = (left, right)[::sign]
+                yield _inequality(program, greater, lesser, text, is_strict="=" not in operator)
+    elif isinstance(node, syntax.Logic):
+        options = [list(_conditions(program, operand, text)) for operand in node.operands]
+
+        def any_holds(points: Floats) -> Floats:
+            holds = np.zeros(len(points))
+            for conditions in options:
+                undecided = np.flatnonzero(holds == 0)
+                holds[undecided[meeting(points[undecided], conditions)]] = 1
+            return holds
+
+        yield Condition(_formula(program, node, text)._replace(values=any_holds))
     else:
-        yield "", node, node
+        yield Condition(_formula(program, node, text))
+
+
+def _inequality(
+    program: Program, greater: syntax.Expression, lesser: syntax.Expression, text: str, *, is_strict: bool
+) -> Condition:
+    high, low = (_formula(program, side, text) for side in (greater, lesser))
+    difference = _formula(program, syntax.Arithmetic.at(greater.span, first=greater, steps=(("-", lesser),)), text)
+    are_equal = _formula(program, syntax.Comparison.at(greater.span, first=greater, links=(("==", lesser),)), text)
+    # Against 0 there is nothing to measure by, unless the other side is linear and its terms are known.
+    has_no_size = 0 in (high.shape.constant, low.shape.constant) and not difference.shape.is_linear
+
+    def margin(points: Floats) -> Floats:
+        values, sizes = difference.values(points), np.maximum(difference.sizes(points), np.abs(low.values(points)))
+        near = np.flatnonzero(has_no_size | (np.abs(values) <= PRECISION * sizes))
+        values[near[are_equal.values(points[near]) != 0]] = 0.0
+        return values
+
+    def holds(points: Floats) -> Floats:
+        return (margin(points) > 0 if is_strict else margin(points) >= 0).astype(float)
+
+    is_linear = difference.shape.is_linear and not is_strict
+    return Condition(Formula(text, holds, difference.shape.bent()), difference._replace(values=margin), is_linear)
 
 
 def _items(given: Any, option: str) -> list[str]:
@@ -181,11 +251,12 @@ def _level(program: Program, item: str) -> Level:
         raise MomdpError(
             f"`{level.score.text}` is {sense}, and a threshold says what is good enough\nfix: write {text}"
         )
-    reaches = compile_utility(program, f"{level.score.text} {fitting} {enough!r}")
+    (reaches,) = _constraint(program, f"{level.score.text} {fitting} {enough!r}").conditions
 
     def values(points: Floats) -> Floats:
         """A point that misses the threshold by rounding alone is lifted to it."""
-        return np.where(reaches(points), points[:, objective].clip(sign * enough), points[:, objective])
+        scores = points[:, objective]
+        return np.where(reaches.holds.values(points), scores.clip(sign * enough), scores)
 
     return Level(level.score._replace(text=text, values=values), sign * enough)
 

@@ -5,20 +5,25 @@ from collections.abc import Callable
 import numpy as np
 
 from momdp_dsl import progress
+from momdp_dsl.compiler.utility import Utility
+from momdp_dsl.evaluation.sizes import controller_sizes
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.rows import find_rows, float_keys, number_rows
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.accruing import AccruingPolicy, accrue
 from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, follow_all
+from momdp_dsl.policies.resolution import accrued_keys, droppable, dropped_bits
 from momdp_dsl.results.distribution import Distribution
 
 # Past these the distribution is not enumerated: pairs in one step, and in all steps.
 MAX_PAIRS, MAX_TOTAL_PAIRS = 2_000_000, 20_000_000
-# What a step costs apart from its pairs, counted in pairs.
+# What a step on a cycle costs apart from its pairs, counted in pairs.
 PAIRS_PER_STEP = 500
-# On a cycle, episodes end once the discount is this small, and are left out once their probability is.
+# On a cycle, episodes may end once the discount is this small, or be left out once their probability is...
 NEGLIGIBLE = 1e-15
+# ...but only when all that this loses is at most this share of the policy's size.
+MOST_LOST = 1e-10
 # At discount 1, so many steps without an ending, or twice the number of states, count as never ending.
 PATIENCE = 2_000
 MASK_CELLS_PER_CALL = 1 << 22
@@ -35,8 +40,66 @@ class Unending(Exception):
     pass
 
 
-def return_distribution(model: Model, policy: AccruingPolicy | ControllerPolicy) -> Distribution:
-    """In maximised signs. Raises TooManyReturns, or Unending."""
+class _Tail:
+    """Says when the episodes that still run on a cycle no longer matter. However rare they are, they may earn much."""
+
+    def __init__(self, model: Model, policy: AccruingPolicy | ControllerPolicy, utility: Utility | None) -> None:
+        self._discount, self._utility = model.program.discount, utility
+        self._collected, self._utility_size = np.zeros(len(model.program.objectives)), 0.0
+        self._size, self._first_negligible = None, 0.0
+        if isinstance(policy, ControllerPolicy):
+            (self._size,) = controller_sizes(model, policy.controllers, [policy.index])
+            if np.isnan(self._size).any():
+                raise Unending
+        else:
+            rewards = np.abs(model.reward)
+            self._largest = rewards.max(axis=0, initial=0.0)
+            self._least = rewards.min(axis=0, where=rewards > 0, initial=np.inf)
+
+    def note_gains(self, gains: Floats, mass: Floats) -> None:
+        self._collected += mass @ np.abs(gains)
+
+    def note_returns(self, returns: Floats, mass: Floats) -> None:
+        self._utility_size += self._size_in_utility(returns, mass)
+
+    def can_be_cut(self, step: int, mass: Floats) -> bool:
+        """Whether the running episodes may end here, with what they have accrued."""
+        return self._discount**step < NEGLIGIBLE and self._is_small(self._to_come(step, mass.sum()))
+
+    def can_be_dropped(self, step: int, accrued: Floats, mass: Floats) -> bool:
+        if (running := mass.sum()) >= NEGLIGIBLE:
+            return False
+        self._first_negligible = self._first_negligible or running
+        if self._size is None and self._discount == 1 and running > self._first_negligible / 2:
+            return False  # it remains to be seen that the rare episodes end at all
+        return (
+            self._is_small(self._to_come(step, running) + mass @ np.abs(accrued))
+            and self._size_in_utility(accrued, mass) <= NEGLIGIBLE * self._utility_size
+        )
+
+    def _to_come(self, step: int, running: float) -> Floats:
+        """The absolute rewards ahead. With no discount and no controller, episodes count as half over."""
+        if self._size is not None:
+            return self._size - self._collected
+        steps = step if self._discount == 1 else self._discount**step / (1 - self._discount)
+        return running * steps * self._largest
+
+    def _is_small(self, lost: Floats) -> bool:
+        # Where nothing has been collected yet, no bound on what may come is a share of the size.
+        floor = 0.0 if self._size is not None else np.where(self._collected > 0, 0.0, NEGLIGIBLE * self._least)
+        return bool((lost <= np.maximum(MOST_LOST * self._collected, floor)).all())
+
+    def _size_in_utility(self, returns: Floats, mass: Floats) -> float:
+        return 0.0 if self._utility is None else float(np.nansum(mass * np.abs(self._utility.where_defined(returns))))
+
+
+def return_distribution(
+    model: Model, policy: AccruingPolicy | ControllerPolicy, utility: Utility | None = None
+) -> Distribution:
+    """In maximised signs, with the rare returns that matter to the mean or to `utility`.
+
+    Raises TooManyReturns, or Unending.
+    """
     decide, first_memory = (
         _of_controller(model, policy) if isinstance(policy, ControllerPolicy) else _of_accruing(model, policy)
     )
@@ -44,22 +107,30 @@ def return_distribution(model: Model, policy: AccruingPolicy | ControllerPolicy)
     state, mass = model.start_target.astype(np.int64), model.start_probability
     accrued, memory = np.zeros((len(state), objectives)), np.full(len(state), first_memory)
     action_keys = owners(model.choice_start) * len(model.program.actions) + model.action
-    returns, masses, is_cyclic = [], [], has_cycle(model)
+    tail, dropped = _Tail(model, policy, utility) if has_cycle(model) else None, dropped_bits(model.reward)
+    patience = max(PATIENCE, 2 * len(model.observations))
+    if discount < 1 or isinstance(policy, ControllerPolicy):
+        patience = MAX_TOTAL_PAIRS
+    returns, masses = [], []
     step = last_ending = total = 0
     while True:
         ends = state == END
-        if is_cyclic and discount**step < NEGLIGIBLE:
+        if tail and tail.can_be_cut(step, mass[~ends]):
             ends[:] = True
         if ends.any():
             returns.append(accrued[ends])
             masses.append(mass[ends])
             last_ending = step
-        if ends.all() or (is_cyclic and mass[~ends].sum() < NEGLIGIBLE):
-            return merged(np.concatenate(returns), np.concatenate(masses))
-        if discount == 1 and step - last_ending > max(PATIENCE, 2 * len(model.observations)):
-            raise Unending
+            if tail:
+                tail.note_returns(returns[-1], masses[-1])
         state, accrued, memory, mass = state[~ends], accrued[~ends], memory[~ends], mass[~ends]
-        first, mass = _pool(np.column_stack([state, memory, float_keys(accrued)]), mass)
+        if ends.all() or (tail and tail.can_be_dropped(step, accrued, mass)):
+            return merged(np.concatenate(returns), np.concatenate(masses), dropped)
+        if step - last_ending > patience:
+            raise Unending
+        if step.bit_count() <= 1:  # the length is not known ahead, so each doubling gets a small part of the drift
+            pooled = dropped.clip(max=droppable(16 * step))
+        first, mass = _pool(np.column_stack([state, memory, accrued_keys(accrued, pooled)]), mass)
         state, accrued, memory = state[first], accrued[first], memory[first]
         progress.report(f"evaluating step {step:,}")
 
@@ -68,19 +139,24 @@ def return_distribution(model: Model, policy: AccruingPolicy | ControllerPolicy)
         choice = action_keys.searchsorted(key).clip(max=len(action_keys) - 1)
         choice = np.where(action_keys[choice] == key, choice, model.choice_start[state])
         branches = int((model.outcome_start[choice + 1] - model.outcome_start[choice]).sum())
-        total += len(state) + PAIRS_PER_STEP
+        total += len(state) + (PAIRS_PER_STEP if tail else 0)
         if len(state) > MAX_PAIRS or branches > 4 * MAX_PAIRS or total > MAX_TOTAL_PAIRS:
             raise TooManyReturns
         starts, outcomes = gather_runs(model.outcome_start, choice)
         source = owners(starts)
-        accrued = accrue(accrued[source], discount**step * model.reward[outcomes])
+        gains = discount**step * model.reward[outcomes]
+        accrued = accrue(accrued[source], gains)
         state, memory = model.target[outcomes].astype(np.int64), memory[source]
         mass = mass[source] * model.probability[outcomes]
+        if tail:
+            tail.note_gains(gains, mass)
         step += 1
 
 
-def merged(returns: Floats, probabilities: Floats) -> Distribution:
-    first, probabilities = _pool(float_keys(returns), probabilities)
+def merged(returns: Floats, probabilities: Floats, dropped: Ints | None = None) -> Distribution:
+    """With equal returns pooled. `dropped` says which bits do not count; by default, the last ten."""
+    keys = float_keys(returns) if dropped is None else accrued_keys(returns, dropped)
+    first, probabilities = _pool(keys, probabilities)
     return Distribution(returns[first], probabilities)
 
 

@@ -1,6 +1,7 @@
 """The returns of policies in simulated episodes, for models that are too large to enumerate."""
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,22 @@ from momdp_dsl import progress
 from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
+from momdp_dsl.errors import LimitError
 from momdp_dsl.evaluation.distributions import PATIENCE, Unending
+from momdp_dsl.evaluation.sizes import controller_sizes
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import RowTable, find_row
+from momdp_dsl.model.build import build_model
+from momdp_dsl.model.model import Model
 from momdp_dsl.policies.accruing import AccruingPolicy, accrue
 from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, LinkTables, follow
 
 # An episode is cut once its discount has fallen this low. At discount 1 it counts as unending after MAX_LENGTH steps.
 NEGLIGIBLE_DISCOUNT = 1e-6
 MAX_LENGTH = 1_000_000
+# In a model of up to so many states, a controller's chain says whether such an episode would have ended.
+MAX_STATES_TO_EXPLAIN = 2_000_000
 STEPS_PER_SLICE = 100_000
 BATCH_CELLS = 1 << 23
 # Each mean takes between these numbers of episodes; within that, all policies together take about this many steps.
@@ -49,18 +56,31 @@ def mean_returns(program: Program, controllers: Controllers, roots: Ints) -> tup
 def sample_returns(
     program: Program, policy: AccruingPolicy | ControllerPolicy, episodes: int | None = None, seed: int = SCORING_SEED
 ) -> Floats:
-    """One row per episode, maximised; by default, as many as a few seconds allow. Raises Unending."""
+    """One row per episode, maximised; by default, as many as a few seconds allow. Raises as `overrun` says."""
     if isinstance(policy, ControllerPolicy):
         root = int(policy.controllers.roots[policy.index])
         fewest, most = episodes or FEWEST_EPISODES, episodes or MOST_EPISODES
         returns = _sample(program, policy.controllers, root, fewest, most, TOTAL_STEPS, seed)
         if np.isnan(returns[-1, 0]):
-            raise Unending
+            raise overrun(program, policy)
         return returns
     episodes = episodes or min(MOST_EPISODES, max(TOTAL_STEPS // 10 // longest_episode(program), 2_000))
     copies = Copies(program, min(episodes, max(BATCH_CELLS // (len(program.actions) + 256), 1)), seed)
     batches = range(0, episodes, len(copies.ended))
     return np.concatenate([_run_batch(copies, policy, first / episodes) for first in batches])[:episodes]
+
+
+def overrun(program: Program, policy: ControllerPolicy, model: Model | None = None) -> Unending | LimitError:
+    """What an episode that reached MAX_LENGTH means: a limit if the policy is proved to end, and otherwise Unending."""
+    with suppress(LimitError):
+        model = model or build_model(program, max_states=MAX_STATES_TO_EXPLAIN)
+    if model is None or np.isnan(controller_sizes(model, policy.controllers, [policy.index])).any():
+        return Unending()
+    return LimitError(
+        f"the policy is sure to end in {program.name}, but its episodes are too long to follow: "
+        f"one was still running after {MAX_LENGTH:,} steps\n"
+        "fix: md.evaluate without a utility gives its expected return; for more, try --set horizon=N"
+    )
 
 
 def longest_episode(program: Program) -> int:
@@ -84,7 +104,7 @@ def _run_batch(copies: Copies, policy: AccruingPolicy, done: float) -> Floats:
         if copies.ended.all():
             return returns
         waited = 0 if copies.ended[live].any() else waited + 1
-        patience = max(PATIENCE, TOTAL_STEPS / (len(live) + 100))  # few copies cost little, so they get longer
+        patience = max(PATIENCE, policy.planned_steps, TOTAL_STEPS / (len(live) + 100))  # few copies cost little
         if program.discount == 1 and program.horizon is None and waited > patience:
             raise Unending
     if program.discount == 1:

@@ -16,13 +16,15 @@ Amount = TypeVar("Amount", float, Floats)
 
 @inline
 def accrue(accrued: Amount, gain: Amount) -> Amount:
-    """The sum, with what rounding leaves of a cancellation set to zero."""
+    """The sum, with what rounding leaves of a cancellation set to zero. Whole numbers leave nothing."""
     total = accrued + gain
-    return total * (abs(total) > 1e-13 * abs(gain)) + 0.0
+    return total * ((abs(total) > 1e-13 * abs(gain)) | (abs(total) >= 1)) + 0.0
 
 
 class AccruingPolicy(Policy):
     """Subclasses give `choose`, for many situations at once; `act` keeps the books for one episode."""
+
+    planned_steps = 0  # an episode of this length is no sign that the policy never ends
 
     def __init__(self, *, discount: float, entries: int, actions: int, objectives: int) -> None:
         self.discount, self.entries, self.actions, self.objectives = discount, entries, actions, objectives

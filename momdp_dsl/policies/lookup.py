@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, owners
-from momdp_dsl.kernels.rows import MISSING, RowTable, add_rows, find_rows, float_keys, new_table
+from momdp_dsl.kernels.rows import MISSING, RowTable, add_rows, find_rows, new_table
 from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.resolution import MOST_DROPPED, rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +20,20 @@ class Lookup:
     accrued: Floats
 
     @cached_property
-    def indexes(self) -> tuple[RowTable, RowTable]:
-        """Of the situations, and of the entries."""
-        keys = np.column_stack([owners(self.entry_start), float_keys(self.accrued)[self.entry_accrued]])
-        tables = new_table(self.situations.shape[1], len(self.situations)), new_table(keys.shape[1], len(keys))
-        add_rows(tables[0], self.situations)
-        add_rows(tables[1], keys)
-        return tables
+    def indexes(self) -> tuple[RowTable, RowTable, int]:
+        """Of the situations, and of the entries, whose keys drop as many bits as still tells them all apart."""
+        situations = new_table(self.situations.shape[1], len(self.situations))
+        add_rows(situations, self.situations)
+        for dropped in (MOST_DROPPED, MOST_DROPPED // 2, 0):
+            keys = np.column_stack([owners(self.entry_start), _keys(self.accrued, dropped)[self.entry_accrued]])
+            add_rows(entries := new_table(keys.shape[1], len(keys)), keys)
+            if entries.size[0] == len(keys):
+                break
+        return situations, entries, dropped
+
+
+def _keys(accrued: Floats, dropped: int) -> Ints:
+    return rounded((accrued + 0.0).view(np.int64), np.array(dropped))
 
 
 class LookupPolicy(AccruingPolicy):
@@ -34,17 +42,19 @@ class LookupPolicy(AccruingPolicy):
     def __init__(self, lookup: Lookup, *, discount: float, actions: int) -> None:
         entries, objectives = lookup.situations.shape[1] - 1, lookup.accrued.shape[1]
         super().__init__(discount=discount, entries=entries, actions=actions, objectives=objectives)
-        self.lookup = lookup
+        self.lookup, self.planned_steps = lookup, int(lookup.situations[:, -1].max(initial=0)) + 1
 
     def choose(self, observations: np.ndarray, steps: Ints, accrued: Floats, masks: Bools) -> Ints:
         lookup = self.lookup
-        situations, entries = lookup.indexes
+        situations, entries, dropped = lookup.indexes
         situation = find_rows(situations, np.column_stack([observations, steps]))
-        entry = find_rows(entries, np.column_stack([situation, float_keys(accrued)]))
+        entry = find_rows(entries, np.column_stack([situation, _keys(accrued, dropped)]))
         for row in np.flatnonzero((entry == MISSING) & (situation != MISSING)):
             first, last = lookup.entry_start[situation[row] : situation[row] + 2]
             known = lookup.accrued[lookup.entry_accrued[first:last]]
-            unit = np.maximum(np.abs(known).max(axis=0), np.abs(accrued[row])) + 1e-300
+            # A huge entry must not make its objective count for nothing among the small ones.
+            least = np.abs(known).min(axis=0, where=known != 0, initial=np.inf)
+            unit = np.maximum(least, np.abs(accrued[row]))
             entry[row] = first + (np.abs(known - accrued[row]) / unit).sum(axis=1).argmin()
         usable = entry != MISSING
         action = np.zeros(len(entry), np.int64)

@@ -12,13 +12,14 @@ from momdp_dsl.api.verification.expectations import compare_fronts
 from momdp_dsl.api.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.api.verification.report import Report
 from momdp_dsl.api.verification.settings import UNSAVED, AgentLike, is_unsaved, settings_from
-from momdp_dsl.api.verification.truth import Optimum, rounding_of
+from momdp_dsl.api.verification.truth import Optimum
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.meaning import DEFAULT_WITHIN
 from momdp_dsl.language.printing import dumps
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.results.records import FrontResult
+from momdp_dsl.results.rounding import rounding_of
 
 
 def assert_front_close(

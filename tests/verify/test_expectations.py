@@ -74,3 +74,14 @@ def test_a_question_without_an_answer_is_refused_and_the_rest_go_on():
     assert [check.verdict for check in report.checks] == ["error", "pass"]
     assert "horizon" in report.checks[0].summary
     assert (report.exit_code, bool(report)) == (2, False)
+
+
+@pytest.mark.parametrize(("least", "verdict"), [(0.1, "pass"), (0.101, "fail")])
+def test_a_huge_point_does_not_blur_the_small_ones(least, verdict):
+    spec = "maximize gain; minimize cost; action a { reward (1, 0.1); end }; action b { reward (2, 1e10); end }\n"
+    assert checked(f"{spec}expect front [(1, {least}), (2, 1e10 + 1)]").verdict == verdict
+
+
+def test_a_rare_huge_return_does_not_blur_an_expected_utility():
+    spec = "maximize x; utility u = x; action a { x += 1; chance 1e-18 { x += 1e20 }; end }\n"
+    assert [checked(f"{spec}expect utility u = {value}").verdict for value in (101, 100)] == ["pass", "fail"]

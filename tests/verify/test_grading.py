@@ -56,7 +56,8 @@ def test_values_without_policies_must_be_achievable(first, verdict):
     ("actions", "gap"),
     [
         ("action near { r += 999; end }; action best { r += 1000; end }; action worst { r += 990; end }", 0.1),
-        ("action near { r -= 1; end }; action best { end }; action loop { r -= 4 }", 0.25),
+        ("action near { r -= 1; end }; action best { end }; action loop { r -= 4 }", 1),
+        ("action near { r -= 1; end }; action best { end }; action ruin { r -= 1e12; end }", 1),
         ("action only { end }", 0),
     ],
 )

@@ -10,10 +10,12 @@ import numpy as np
 
 from momdp_dsl.api.comparing.plan import Case
 from momdp_dsl.api.comparing.store import Finished
-from momdp_dsl.api.verification.truth import rounding_of
+from momdp_dsl.api.verification.expectations import uncovered, unmatched
+from momdp_dsl.api.verification.truth import is_flat
 from momdp_dsl.fronts import indicators
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.results.rounding import rounding_of
 
 Checkpoint = Mapping[str, Any]
 Scores = dict[str, float | None]
@@ -52,36 +54,38 @@ class Yardstick:
             volume = self.hypervolume(points) if checkpoint["hypervolume"] is None else checkpoint["hypervolume"]
             scores = dict.fromkeys(FRONT_SCORES) | {"hypervolume": volume, "cardinality": len(points)}
         if len(points) and len(self.best):
-            gap = indicators.additive_epsilon(points, self.best, self.ranges)
-            scores["gap"] = 0.0 if gap <= (self._rounding / self.ranges).max() else gap
-            distances = self._distances(points)
-            scores |= {name: 0.0 if abs(far) <= self._rounding.max() else far for name, far in distances.items()}
+            scores |= self._distances(points)
         return scores
 
     def hypervolume(self, points: Floats) -> float | None:
         return None if self.reference is None else indicators.hypervolume_if_quick(points, self.reference)
 
     def _distances(self, points: Floats) -> dict[str, float]:
+        """A distance is 0 where each best point's own rounding explains it."""
+        rounding = rounding_of(self.best)
+        falls_short = uncovered(points, self.best - rounding).any()
+        differs = unmatched(self.best, rounding, points)[0].any()
+        gap = indicators.additive_epsilon(points, self.best, self.ranges) if falls_short else 0.0
         if self.signs is None:
-            return {"regret": self.best.item() - points.item()}
-        losses = self._best_utilities - indicators.best_weighted_sums(points, self._weights)
+            return {"gap": gap, "regret": self.best.item() - points.item() if differs else 0.0}
+        utilities, units = indicators.best_weighted_sums(points, self._weights), np.ones(len(self.signs))
+        best, lowered = self._best_utilities
         return {
-            "additive_epsilon": indicators.additive_epsilon(points, self.best, np.ones(len(self.signs))),
-            "igd": indicators.inverted_generational_distance(points, self.best),
-            "utility_loss": float(np.maximum(losses, 0).mean()),
+            "gap": gap,
+            "additive_epsilon": indicators.additive_epsilon(points, self.best, units) if falls_short else 0.0,
+            "igd": indicators.inverted_generational_distance(points, self.best) if differs else 0.0,
+            "utility_loss": float(np.where(utilities < lowered, best - utilities, 0).mean()),
         }
-
-    @cached_property
-    def _rounding(self) -> Floats:
-        return rounding_of(np.vstack([self.best, self.ranges]))
 
     @cached_property
     def _weights(self) -> Floats:
         return indicators.uniform_weights(WEIGHTS, len(self.ranges))
 
     @cached_property
-    def _best_utilities(self) -> Floats:
-        return indicators.best_weighted_sums(self.best, self._weights)
+    def _best_utilities(self) -> list[Floats]:
+        """Of the best points, and of those less their rounding."""
+        both = self.best, self.best - rounding_of(self.best)
+        return [indicators.best_weighted_sums(points, self._weights) for points in both]
 
 
 def yardstick_of(case: Case, truth: Finished | None, runs: Sequence[Finished]) -> Yardstick:
@@ -104,7 +108,7 @@ def yardstick_of(case: Case, truth: Finished | None, runs: Sequence[Finished]) -
     best = found[nondominated(found)]
     spanned = found if signs is None else best
     high, low = spanned.max(axis=0, initial=-math.inf), spanned.min(axis=0, initial=math.inf)
-    ranges = np.where(high - low > rounding_of(spanned), high - low, np.abs(high) + (high == 0))
+    ranges = np.where(is_flat(spanned, rounding_of(spanned)), np.abs(high) + (high == 0), high - low)
     return Yardstick(best, ranges, signs, reference)
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from momdp_dsl.api.verification.report import Check, Verdict, precise
-from momdp_dsl.api.verification.truth import Optimum, Truth, rounding_of
+from momdp_dsl.api.verification.truth import Optimum, Truth
 from momdp_dsl.fronts.indicators import hypervolume, shortfalls
-from momdp_dsl.kernels.arrays import Bools, Floats
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.language.diagnostics import counted
 from momdp_dsl.language.meaning import Expectation
 
@@ -23,7 +24,10 @@ def check_expectation(line: Expectation, truth: Truth) -> Check:
     assert reference is not None
     low = hypervolume(front.points, reference * front.signs)
     high = low if front.is_exact else hypervolume(front.points + front.epsilon, reference * front.signs)
-    check = _compare_number(line.value, line.within, rounding_of(np.array([[high]])).item(), low, high)
+    check = _compare_number(line.value, line.within, 0.0, low, high)
+    if check.verdict != "pass":  # each point's own rounding may explain the miss
+        rounding = hypervolume(front.points + front.rounding, reference * front.signs) - low
+        check = _compare_number(line.value, line.within, rounding, low, high)
     return replace(check, notes=[front.doubt]) if check.verdict == "unsettled" else check
 
 
@@ -33,13 +37,13 @@ def compare_fronts(claimed: Floats, front: Optimum, within: float | Floats) -> C
     A bounded front can refute that but never prove it: a point of the true front that is better than the known ones by
     a hair in one objective may be anything in the others.
     """
-    slack = within + front.rounding
     if front.is_exact:
-        missing, false = _far_from(claimed, front.points, slack), _far_from(front.points, claimed, slack)
+        missing, false = unmatched(front.points, within + front.rounding, claimed)
     else:
-        missing = uncovered(claimed + slack, front.points)
-        is_beaten = ~uncovered(front.points - front.rounding, claimed + slack)
-        false = is_beaten | uncovered(front.points + front.epsilon + slack, claimed)
+        lowered = front.points - front.rounding
+        missing = uncovered(claimed + within, lowered)
+        is_beaten = ~uncovered(lowered, claimed + within)
+        false = is_beaten | uncovered(front.points + front.rounding + front.epsilon + within, claimed)
     if missing.any() or false.any():
         return Check(
             verdict="fail",
@@ -58,12 +62,27 @@ def uncovered(points: Floats, targets: Floats) -> Bools:
     return shortfalls(points, targets, np.ones(points.shape[1])) > 0
 
 
-def _far_from(points: Floats, targets: Floats, slack: Floats) -> Bools:
-    from scipy.spatial import KDTree
+def unmatched(points: Floats, reach: Floats, others: Floats) -> tuple[Bools, Bools]:
+    """The points with none of the others within their own reach, and the others that are within reach of no point."""
+    order = np.argsort(others[:, 0])
+    lonely, stray = np.ones(len(points), np.bool_), np.ones(len(others), np.bool_)
+    low, high = np.ascontiguousarray(points - reach), np.ascontiguousarray(points + reach)
+    others = np.ascontiguousarray(others[order])
+    _match(low, high, others, others[:, 0].searchsorted(low[:, 0]), lonely, stray)
+    return lonely, stray[np.argsort(order)]
 
-    with np.errstate(over="ignore"):
-        points, targets = (np.nan_to_num(each / slack) for each in (points, targets))
-    return np.asarray(KDTree(points).query(targets, p=np.inf)[0] > 1)
+
+@kernel
+def _match(low: Floats, high: Floats, others: Floats, first: Ints, lonely: Bools, stray: Bools) -> None:
+    for point in range(len(low)):
+        other = first[point]
+        while other < len(others) and others[other, 0] <= high[point, 0]:
+            is_inside = True
+            for objective in range(1, low.shape[1]):
+                is_inside &= low[point, objective] <= others[other, objective] <= high[point, objective]
+            if is_inside:
+                lonely[point] = stray[other] = False
+            other += 1
 
 
 def _compare_number(claimed: float, within: float, rounding: float, low: float, high: float) -> Check:

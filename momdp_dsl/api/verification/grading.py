@@ -32,20 +32,23 @@ class Answer:
 
 
 def grade(answer: Answer, optimum: Optimum, ranges: Floats, tolerance: float, within: float) -> Check:
-    slack = within + optimum.rounding
-    points = (answer.estimates if answer.worths is None else answer.worths) + slack
+    points = (answer.estimates if answer.worths is None else answer.worths) + within
     noise = 0.0 if answer.standard_errors is None else STANDARD_ERRORS * answer.standard_errors
-    allowance, ceiling = tolerance * ranges, optimum.points + optimum.epsilon
-    missing = optimum.shown(optimum.points[uncovered(points + noise + allowance, optimum.points)])
-    excess = optimum.shown(answer.estimates[uncovered(ceiling + slack + allowance, answer.estimates)])
+    allowance, lowered, raised = (
+        tolerance * ranges,
+        optimum.points - optimum.rounding,
+        optimum.points + optimum.rounding,
+    )
+    missing = optimum.shown(optimum.points[uncovered(points + noise + allowance, lowered)])
+    excess = optimum.shown(answer.estimates[uncovered(raised + optimum.epsilon + within + allowance, answer.estimates)])
 
-    is_sure = not uncovered(points - noise + allowance, ceiling).any()
+    is_sure = not uncovered(points - noise + allowance, lowered + optimum.epsilon).any()
     if answer.worths is None:  # nothing but the claims can be graded, so they must be true as well
-        is_sure &= not uncovered(optimum.points + slack + allowance, answer.estimates).any()
+        is_sure &= not uncovered(raised + within + allowance, answer.estimates).any()
     false = excess if answer.worths is None else []
     verdict: Verdict = "fail" if missing or false else "pass" if is_sure else "unsettled"
 
-    gap = additive_epsilon(points, optimum.points, ranges)
+    gap = additive_epsilon(points, optimum.points, ranges) if uncovered(points, lowered).any() else 0.0
     if math.isfinite(gap):
         summary = f"falls short by {100 * gap:.3g}% of the range; {100 * tolerance:g}% is allowed"
     else:

@@ -13,14 +13,14 @@ from momdp_dsl.api.subjects import Subject
 from momdp_dsl.api.verification.report import Points
 from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.workspace import tolerance_for
-from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.arrays import Bools, Floats
 from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
+from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.results.text import vector
 from momdp_dsl.solvers import esr, exact
-from momdp_dsl.solvers.fronts import posed
+from momdp_dsl.solvers.fronts import SolvedFront, posed
 
 SOLVERS = ("exact", "esr")
 
@@ -32,7 +32,7 @@ class Optimum:
     points: Floats
     epsilon: Floats
     signs: Floats
-    rounding: Floats
+    rounding: Floats  # per point and objective
     stopped: str | None = None
 
     @property
@@ -65,16 +65,16 @@ class Truth:
         solved = exact.solve(self.subject.model, self._options["exact"])
         stop_if_interrupted(solved.stopped)
         signs = self.subject.program.signs
-        return Optimum(solved.points, solved.epsilon, signs, self._rounding(solved.points), solved.stopped)
+        return Optimum(solved.points, solved.epsilon, signs, rounding_of(_sizes_of(solved)), solved.stopped)
 
     @cached_property
     def ranges(self) -> Floats:
-        return self._ranges_of(self.front.points)
+        return self._ranges_of(self.front.points, self.front.rounding)
 
     def ranges_around(self, solved: Result) -> Floats:
         """As `ranges` or `utility_range`, where a solver has found the best already."""
         if isinstance(solved, FrontResult):
-            return self._ranges_of(solved.front * self.subject.program.signs)
+            return self._ranges_of(solved.front * self.subject.program.signs, rounding_of(solved.front))
         assert isinstance(solved, UtilityResult)
         assert solved.utility is not None
         assert solved.distribution is not None
@@ -82,15 +82,16 @@ class Truth:
         self._optima[solved.utility_name, False] = _optimum(utility, solved.utility, solved.distribution)
         return self.utility_range(solved.utility_name)
 
-    def _ranges_of(self, front: Floats) -> Floats:
+    def _ranges_of(self, front: Floats, rounding: Floats) -> Floats:
         """Per objective, its range on the front. Where that is zero, the lesser of two stand-ins, so that one
         ruinous action cannot make any answer pass.
         """
-        ranges, rounding = np.ptp(front, axis=0), self._rounding(front)
-        for objective in np.flatnonzero(ranges <= rounding).tolist():
-            stand_ins = self._range_over_policies(front, objective), abs(front[0, objective])
-            sizes = [size for size in stand_ins if size > rounding[objective]]
-            ranges[objective] = min(sizes, default=self._largest_rewards[objective] or 1.0)
+        ranges = np.ptp(front, axis=0)
+        for objective in np.flatnonzero(is_flat(front, rounding)).tolist():
+            noise, value = rounding[:, objective].max(), abs(front[0, objective])
+            own = value if value > noise else self._least_reward(objective)
+            spread = self._range_over_policies(front, objective)
+            ranges[objective] = min(own, spread) if spread > noise else own
         return ranges
 
     def best(self, name: str, *, negated: bool = False) -> Optimum:
@@ -108,12 +109,9 @@ class Truth:
         stand_ins = best.points.item() + self.best(name, negated=True).points.item(), abs(best.points.item())
         return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
 
-    @cached_property
-    def _largest_rewards(self) -> Floats:
-        return np.abs(self.subject.model.reward).max(axis=0, initial=0.0)
-
-    def _rounding(self, front: Floats) -> Floats:
-        return rounding_of(np.vstack([front, self._largest_rewards]))
+    def _least_reward(self, objective: int) -> float:
+        rewards = np.abs(self.subject.model.reward[:, objective])
+        return float(rewards[rewards > 0].min()) if rewards.any() else 1.0
 
     def _range_over_policies(self, front: Floats, objective: int) -> float:
         model = self.subject.model
@@ -124,13 +122,18 @@ class Truth:
         return float(front[:, objective].max() + worst.values[-1, 0])
 
 
+def _sizes_of(solved: SolvedFront) -> Floats:
+    return np.abs(solved.points)
+
+
 def _optimum(utility: Utility, best: float, distribution: Distribution) -> Optimum:
-    return Optimum(np.array([[best]]), np.zeros(1), np.ones(1), rounding_of(utility(distribution.returns)[:, None]))
+    size = distribution.probabilities @ np.abs(utility(distribution.returns))
+    return Optimum(np.array([[best]]), np.zeros(1), np.ones(1), rounding_of(np.array([[size]])))
 
 
-def rounding_of(rows: Floats) -> Floats:
-    """Per column, how far two computations of one value may differ: ten times the solvers' own ties."""
-    return 10 * tolerance_for(rows)
+def is_flat(points: Floats, rounding: Floats) -> Bools:
+    """Per objective, whether the points differ by rounding at most."""
+    return (points - rounding / 2).max(axis=0, initial=-np.inf) <= (points + rounding / 2).min(axis=0, initial=np.inf)
 
 
 def taken_by(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, grown
 from momdp_dsl.kernels.jit import inline, inner
-from momdp_dsl.kernels.rows import MISSING, RowTable, add_row, add_rows, float_keys, key_of_bits, new_table, with_room
+from momdp_dsl.kernels.rows import MISSING, RowTable, add_row, add_rows, new_table, with_room
 from momdp_dsl.policies.accruing import accrue
+from momdp_dsl.policies.resolution import accrued_keys, droppable, dropped_bits, exponent_of, rounded
 
 # Powers of two, as the room for amounts is. A discount empties the cache at every step, so then it is kept small.
 SMALLEST_CACHE, MOST_SUMS_PER_AMOUNT, MOST_SUMS_WITH_DISCOUNT = 1 << 17, 32, 4
@@ -21,18 +22,20 @@ class Amounts(NamedTuple):
     keys: RowTable
     values: Floats
     rewards: Floats  # the model's distinct ones
+    dropped: Ints  # per objective and exponent: the bits that a key leaves out
     cache: SmallInts  # a slot and its REWARD imply the amount that was added to
     stride: int  # from one reward's slots to the next one's
     total: Floats  # scratch, as is the next
     key: Ints
 
 
-def new_amounts(rewards: Floats, discount: float) -> Amounts:
-    """Amount 0 is zero."""
+def new_amounts(rewards: Floats, discount: float, steps: int) -> Amounts:
+    """For episodes of up to so many steps. Amount 0 is zero."""
     zero, keys = np.zeros((1, rewards.shape[1])), new_table(rewards.shape[1])
-    add_rows(keys, float_keys(zero))
+    dropped = dropped_bits(rewards).clip(max=droppable(steps))
+    add_rows(keys, accrued_keys(zero, dropped))
     no_cache = np.zeros((0, 2), np.int32)
-    return roomier(Amounts(keys, zero, rewards, no_cache, 0, zero[0].copy(), keys.rows[0].copy()), discount)
+    return roomier(Amounts(keys, zero, rewards, dropped, no_cache, 0, zero[0].copy(), keys.rows[0].copy()), discount)
 
 
 def roomier(amounts: Amounts, discount: float) -> Amounts:
@@ -70,7 +73,8 @@ def _number_of_sum(amounts: Amounts, amount: int, reward: int, weight: float) ->
     total, new = amounts.total, amounts.keys.size[0]
     for objective in range(len(total)):
         total[objective] = accrue(amounts.values[amount, objective], weight * amounts.rewards[reward, objective])
-        amounts.key[objective] = key_of_bits(int(np.float64(total[objective]).view(np.int64)))
+        bits = int(np.float64(total[objective]).view(np.int64))
+        amounts.key[objective] = rounded(bits, amounts.dropped[objective, exponent_of(bits)])
     number = add_row(amounts.keys, amounts.key)
     if number == new:
         for objective in range(len(total)):

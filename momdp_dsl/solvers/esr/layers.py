@@ -10,6 +10,7 @@ from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_span
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import MISSING, number_rows
 from momdp_dsl.model.model import END, Model
+from momdp_dsl.policies.resolution import MOST_DROPPED, droppable
 from momdp_dsl.solvers.esr.amounts import Amounts, new_amounts, plus, roomier, weight_of_step
 
 # More than an amount takes, because hashing it costs a hundred times what a node does, and a refusal should be quick.
@@ -55,7 +56,7 @@ class Unfolding:
         distinct, reward = number_rows((model.reward + 0.0).view(np.int64))
         choice = owners(model.outcome_start).astype(np.int32)
         self.dynamics = Dynamics(model.choice_start, choice, model.target, model.probability, reward)
-        self.amounts = new_amounts(distinct.view(np.float64), self._discount)
+        self.amounts = new_amounts(distinct.view(np.float64), self._discount, _most_steps(model))
         self.is_return = grown(model.start_target[:1] == END, len(self.amounts.values))  # per amount
         self._latest_node = np.full(len(self.is_return), -1)  # per amount, counting nodes through all layers
         states = model.start_target[model.start_target != END].astype(np.int64)
@@ -104,6 +105,19 @@ class Unfolding:
     def _check_memory(self, extra: int) -> None:
         if self._bytes + self._amount_bytes + extra > self._memory:
             raise TooMany(len(self.arcs), self._nodes, int(self.amounts.keys.size[0]))
+
+
+def _most_steps(model: Model) -> int:
+    """A bound on an episode's length in a model without cycles, as tight as matters for merging sums."""
+    bound = model.program.horizon or len(model.observations)
+    if model.program.horizon is not None or droppable(bound) == MOST_DROPPED:
+        return bound
+    first, states, steps = model.outcome_start[model.choice_start], model.start_target, 0
+    while len(states := states[states != END]):
+        if droppable(steps := steps + 1) < MOST_DROPPED:
+            return bound
+        states = np.unique(model.target[gather_spans(first[states], first[states + 1] - first[states])[1]])
+    return steps
 
 
 @kernel

@@ -78,11 +78,11 @@ def pick(
 
 def _without_residues(result: Result, points: Floats) -> Floats:
     """The points, with 0 for what rounding left of rewards that cancel. Only the model tells that from a rare event."""
-    magnitudes = np.abs(points)
+    magnitudes = np.abs(points, order="F")
     is_suspect = (magnitudes > 0) & (magnitudes <= NOISE * magnitudes.max(axis=0, initial=1.0))
     if not is_suspect.any():
         return points
-    model = result.spec and subject_of(result.spec).model_if_small
+    model = None if result.spec is None else subject_of(result.spec).model_if_small
     if model is None:  # only a front with both signs shows that rewards can cancel; the language's unit is their size
         sizes = ((points > 0).any(axis=0) & (points < 0).any(axis=0)).astype(float)
     else:

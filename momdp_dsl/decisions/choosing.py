@@ -46,10 +46,13 @@ def _best_point(points: Floats, question: Question, levels: list[Level]) -> Odds
     for level in levels:
         if len(kept) <= 1:
             break
-        scores, sizes = level.score.values(points[kept]).clip(max=level.enough), level.score.sizes(points[kept])
+        scores = level.score.values(points.take(kept, axis=0)).clip(max=level.enough)
         best = scores.argmax()
-        # The lesser size counts, or a huge point whose terms cancel would tie with any other.
-        kept = kept[scores >= scores[best] - NOISE * np.minimum(sizes, sizes[best])]
+        # A tie is within the rounding of both, or a huge point whose terms cancel would tie with any other.
+        near = np.flatnonzero(scores >= scores[best] - NOISE * level.score.sizes(points[kept[[best]]]))
+        kept = kept[near]
+        if len(kept) > 1:
+            kept = kept[scores[near] >= scores[best] - NOISE * level.score.sizes(points[kept])]
     return {int(kept[0]): 1.0} if len(kept) else None
 
 

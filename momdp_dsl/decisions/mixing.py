@@ -20,8 +20,8 @@ from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.language.operators import NOISE
 
 # Shares of a margin's size: to forgive, if no lottery meets the constraints exactly; to keep in hand, if the best one
-# breaks them once its probabilities are rounded.
-_FORGIVEN, _IN_HAND = (1e-15, NOISE / 4), (1e-15, 1e-13, 2 * NOISE)
+# has broken that constraint so many times once its probabilities were rounded.
+_FORGIVEN, _IN_HAND = (1e-15, NOISE / 4), (0.0, 1e-15, 1e-13, 2 * NOISE)
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 _ROUNDING = 1e-12  # of the largest probability that a point can have
 _CUTS = 120
@@ -42,15 +42,19 @@ def best_lotteries(points: Floats, levels: list[Level], conditions: list[Conditi
         margins[row] = condition.margin.values(points)
         sizes[row] = condition.margin.sizes(points)
 
-    def first_usable(shifts: list[float]) -> Odds | None:
-        found = (_best_in_turn(points, levels, conditions, margins + shift * sizes) for shift in shifts)
-        return next((odds for odds in found if odds and _meets(points, odds, conditions)), None)
-
     best = _best_in_turn(points, levels, conditions, margins)
     if best is None:
-        forgiven = first_usable(list(_FORGIVEN))
+        found = (_best_in_turn(points, levels, conditions, margins + share * sizes) for share in _FORGIVEN)
+        forgiven = next((odds for odds in found if odds and _meets(points, odds, conditions)), None)
         return Lotteries(forgiven, forgiven)
-    return Lotteries(best, best if _meets(points, best, conditions) else first_usable([-share for share in _IN_HAND]))
+    usable: Odds | None = best
+    breaches = np.zeros(len(conditions), np.int64)
+    while usable and any(is_broken := [not _meets(points, usable, [condition]) for condition in conditions]):
+        breaches += is_broken
+        if breaches.max() == len(_IN_HAND):
+            return Lotteries(best, None)
+        usable = _best_in_turn(points, levels, conditions, margins - np.take(_IN_HAND, breaches)[:, None] * sizes)
+    return Lotteries(best, usable)
 
 
 def _meets(points: Floats, odds: Odds, conditions: list[Condition]) -> bool:

@@ -19,11 +19,12 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.decisions.shapes import Shape, shape_of
 from momdp_dsl.errors import MomdpError
-from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import error, nearest
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.names import Names
+from momdp_dsl.language.operators import NOISE
 from momdp_dsl.language.parser import parse_expression
 from momdp_dsl.language.printing import show
 from momdp_dsl.results.rounding import PRECISION
@@ -94,7 +95,7 @@ def meeting(points: Floats, conditions: list[Condition]) -> Ints:
     """The points that meet all the conditions. Each is asked only about the points that met those before it."""
     kept = np.arange(len(points))
     for condition in conditions:
-        kept = kept[condition.holds.values(points[kept]) != 0]
+        kept = kept[condition.holds.values(points.take(kept, axis=0)) != 0]
     return kept
 
 
@@ -188,16 +189,23 @@ def _conditions(program: Program, node: syntax.Expression, text: str) -> Iterato
 def _inequality(
     program: Program, greater: syntax.Expression, lesser: syntax.Expression, text: str, *, is_strict: bool
 ) -> Condition:
-    high, low = (_formula(program, side, text) for side in (greater, lesser))
     difference = _formula(program, syntax.Arithmetic.at(greater.span, first=greater, steps=(("-", lesser),)), text)
-    are_equal = _formula(program, syntax.Comparison.at(greater.span, first=greater, links=(("==", lesser),)), text)
-    # Against 0 there is nothing to measure by, unless the other side is linear and its terms are known.
-    has_no_size = 0 in (high.shape.constant, low.shape.constant) and not difference.shape.is_linear
+    with headroom():
+        limits = [limit for side in (greater, lesser) if (limit := shape_of(side, program.spec).constant) is not None]
+
+    def are_equal(points: Floats) -> Bools:
+        equation = syntax.Comparison.at(greater.span, first=greater, links=(("==", lesser),))
+        ties = _formula(program, equation, text).values(points) != 0
+        if 0 in limits and not difference.shape.is_linear:  # there is nothing to measure by
+            return ties
+        sizes = np.maximum(difference.sizes(points), np.abs(_formula(program, lesser, text).values(points)))
+        return ties & (np.abs(difference.values(points)) <= PRECISION * sizes)
 
     def margin(points: Floats) -> Floats:
-        values, sizes = difference.values(points), np.maximum(difference.sizes(points), np.abs(low.values(points)))
-        near = np.flatnonzero(has_no_size | (np.abs(values) <= PRECISION * sizes))
-        values[near[are_equal.values(points[near]) != 0]] = 0.0
+        values = difference.values(points)
+        near = np.flatnonzero(np.abs(values) <= (2 * NOISE * max(1.0, abs(limits[0])) if limits else math.inf))
+        if len(near := near[values[near] != 0]):
+            values[near[are_equal(points[near])]] = 0.0
         return values
 
     def holds(points: Floats) -> Floats:

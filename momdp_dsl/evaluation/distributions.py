@@ -51,10 +51,9 @@ class _Tail:
             (self._size,) = controller_sizes(model, policy.controllers, [policy.index])
             if np.isnan(self._size).any():
                 raise Unending
-        else:
-            rewards = np.abs(model.reward)
-            self._largest = rewards.max(axis=0, initial=0.0)
-            self._least = rewards.min(axis=0, where=rewards > 0, initial=np.inf)
+        rewards = np.abs(model.reward, order="F")
+        self._largest = rewards.max(axis=0, initial=0.0)
+        self._least = rewards.min(axis=0, where=rewards > 0, initial=np.inf)
 
     def note_gains(self, gains: Floats, mass: Floats) -> None:
         self._collected += mass @ np.abs(gains)
@@ -79,10 +78,12 @@ class _Tail:
 
     def _to_come(self, step: int, running: float) -> Floats:
         """The absolute rewards ahead. With no discount and no controller, episodes count as half over."""
-        if self._size is not None:
-            return self._size - self._collected
-        steps = step if self._discount == 1 else self._discount**step / (1 - self._discount)
-        return running * steps * self._largest
+        if self._discount < 1:
+            most = running * self._discount**step / (1 - self._discount) * self._largest
+            return most if self._size is None else np.minimum(most, self._size - self._collected)
+        if self._size is None or running == 0:
+            return running * step * self._largest
+        return self._size - self._collected
 
     def _is_small(self, lost: Floats) -> bool:
         # Where nothing has been collected yet, no bound on what may come is a share of the size.

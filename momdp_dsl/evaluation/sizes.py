@@ -24,7 +24,8 @@ def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: B
     The two differ only in an objective that has rewards of both signs.
     """
     may_cancel = (model.reward > 0).any(axis=0) & (model.reward < 0).any(axis=0)
-    sizes, groups = np.abs(points), defaultdict(dict[int, int])
+    sizes = np.abs(points)
+    groups: dict[Controllers, dict[int, int]] = defaultdict(dict)  # each point's index among its controllers
     for point in np.flatnonzero((wanted & may_cancel).any(axis=1)).tolist():
         if isinstance(policy := policies[point], ControllerPolicy):
             groups[policy.controllers][point] = policy.index

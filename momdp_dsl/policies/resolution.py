@@ -30,7 +30,7 @@ def dropped_bits(rewards: Floats) -> Ints:
     """Per objective and exponent of a sum: none where a reward, or the gap between two, shows in its last bits."""
     dropped = np.full((rewards.shape[1], _EXPONENTS), MOST_DROPPED)
     for objective, column in enumerate(rewards.T):
-        distinct = np.unique(np.append(column, 0.0))
+        distinct = np.unique(np.append(column[np.diff(column, prepend=0.0) != 0], 0.0))
         gaps = np.diff(distinct)
         gaps = gaps[gaps > 2.0 ** (_ROUNDING_BITS + 2 - _FRACTION_BITS) * np.abs(distinct[1:])]
         for exponent in np.unique(exponent_of(np.append(gaps, distinct[distinct != 0]).view(np.int64))).tolist():

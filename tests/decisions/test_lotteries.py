@@ -137,6 +137,12 @@ def test_a_lottery_that_floating_point_cannot_hold_is_not_claimed():
         result.pick(maximize="y", subject_to="x == 1", mix=True)
 
 
+def test_only_the_constraint_that_rounding_breaks_is_tightened():
+    result = result_with([(0, 0, -10), (0, -(10.0**23), -1), (-1, 0, -1)])
+    choice = result.pick(maximize="x", subject_to=["y >= -1e21", "z >= -1"], mix=True)
+    assert (choice.value, choice.optimal, choice.point[1] >= -1e21) == (pytest.approx(-0.99), True, True)
+
+
 def test_a_tiny_probability_can_be_printed_and_run(tmp_path):
     md.solve(md.loads(RISK)).save(path := tmp_path / "risk")
     question = "pick", path, "--minimize", "hours", "--subject-to", "risk <= 5e-30", "--mix"

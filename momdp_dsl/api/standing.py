@@ -13,7 +13,7 @@ from momdp_dsl.evaluation.sizes import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.policies.policy import Policy
-from momdp_dsl.results.records import FrontResult, Result
+from momdp_dsl.results.records import FrontResult, OptimumResult, Result
 from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.results.text import number, vector
 from momdp_dsl.results.worth import Worth
@@ -78,6 +78,8 @@ class RuleWorth(Worth):
         if self._utility is not None:
             return f"The best expected utility is {number(self.best.utility)}, {number(self.gap)} more."
         front = "the front" if self.best.exact else "the front found, which is not exact,"
+        if isinstance(self.best, OptimumResult):
+            front = f"the result for {self.best.question}"
         if not self.dominated_by:
             return f"No point of {front} is better in one objective and as good in the rest."
         gains, points = self._gains.T, self.best.front

@@ -13,9 +13,10 @@ from momdp_dsl.decisions.sheets import write_table
 from momdp_dsl.decisions.tables import PolicyTable, policy_table
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.language.operators import NOISE
 from momdp_dsl.policies.policy import Policy
-from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, Result, as_json
-from momdp_dsl.results.text import bound_of, number, objective_labels, table
+from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, OptimumResult, Result, as_json
+from momdp_dsl.results.text import bound_of, ceiling_of, number, objective_labels, table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -70,6 +71,9 @@ def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
     if not isinstance(result, FrontResult):
         yield "This result has one policy, made for the expected utility of the return. It is no front."
         return
+    if isinstance(result, OptimumResult):
+        yield from _doubts_of_optimum(result, question)
+        return
     if isinstance(result, Learned):
         sampled = "" if result.evaluation == "exact" else " Its points are Monte Carlo means."
         yield f"The front was learned, so a better policy may exist.{sampled}"
@@ -84,3 +88,17 @@ def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:
     has_limits = question.constraints or any(np.isfinite(level.enough) for level in question.levels)
     if isinstance(result, ConvexResult) and not mix and (has_limits or not is_linear):
         yield "A convex front has only the vertices. --mix, or the front of --algo exact, may do better."
+
+
+def _doubts_of_optimum(result: OptimumResult, question: Question) -> Iterator[str]:
+    """Its proof holds for any multiple of its own weights, and under any constraints that its point meets."""
+    level, *others = question.levels
+    is_own = not others and level.enough == np.inf and level.score.shape.is_linear
+    if is_own:
+        axes = np.eye(len(result.weights))
+        slopes = level.score.values(axes) - level.score.values(0 * axes)
+        is_own = np.allclose(slopes * result.weights.sum(), result.weights * abs(slopes).sum(), rtol=NOISE, atol=0)
+    if not is_own:
+        yield f"This result has one policy, made for {result.question}. It is no front."
+    elif not result.optimal:
+        yield f"For {result.question} this policy has {number(result.value)}, {ceiling_of(result)}."

@@ -9,7 +9,7 @@ from momdp_dsl.decisions.mixing import best_lotteries
 from momdp_dsl.decisions.questions import Question, meeting, objective_level, texts_that_may_fall
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.results.records import ConvexResult, FrontResult, Learned, Result
+from momdp_dsl.results.records import ConvexResult, FrontResult, Learned, OptimumResult, Result
 from momdp_dsl.results.text import bound_of, number
 
 _MIX = "a lottery over policies does; allow one with --mix"
@@ -63,7 +63,7 @@ def _is_ruled_out(program: Program, result: Result, points: Floats, question: Qu
     Every return lies below a point raised by epsilon or, for lotteries and convex fronts, below a mean of such points.
     That bounds only the conditions that a better return cannot break.
     """
-    if not isinstance(result, FrontResult) or result.epsilon is None:
+    if not isinstance(result, FrontResult) or isinstance(result, OptimumResult) or result.epsilon is None:
         return False
     ceiling = points + result.epsilon
     rising = [condition for condition in question.conditions if not condition.holds.shape.may_fall]
@@ -81,6 +81,8 @@ def _gaps(result: Result, question: Question, mix: bool) -> list[tuple[str, str]
     """Each way in which a policy may be missing from the front, with what to try."""
     if not isinstance(result, FrontResult):
         return [("the result has one policy, made for a utility", "solve for the front, with --algo exact")]
+    if isinstance(result, OptimumResult):
+        return [(f"the result has one policy, made for {result.question}", "solve for the front, without --weights")]
     gaps = []
     if isinstance(result, Learned):
         gaps.append(("it was learned", "learn with more --steps, or solve with --algo exact"))

@@ -15,7 +15,6 @@ from momdp_dsl.decisions.questions import Condition, Formula, Level, meeting
 from momdp_dsl.decisions.simplex import Vertex, best_vertex
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.fronts.hulls import vertices
-from momdp_dsl.fronts.workspace import tolerance_for
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.language.operators import NOISE
 
@@ -87,7 +86,7 @@ def _odds_of(vertex: Vertex, columns: Ints) -> Odds:
 def _searched(points: Floats, levels: list[Level], conditions: list[Condition], rows: Floats, start: Odds) -> Odds:
     score, kept = levels[0].score, np.arange(len(points))
     if points.shape[1] == 2 and not any(part.shape.may_fall for part in (score, *(each.holds for each in conditions))):
-        kept = np.union1d(vertices(points, tolerance_for(points))[0], list(start))
+        kept = np.union1d(vertices(points)[0], list(start))
     first = np.array([start.get(column, 0.0) for column in kept.tolist()])
     shares = _search(points[kept], score, conditions, rows[:, kept], first)
     best = {int(kept[place]): float(shares[place]) for place in np.flatnonzero(shares)}

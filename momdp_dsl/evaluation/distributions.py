@@ -51,7 +51,7 @@ class _Tail:
             (self._size,) = controller_sizes(model, policy.controllers, [policy.index])
             if np.isnan(self._size).any():
                 raise Unending
-        rewards = np.abs(model.reward, order="F")
+        rewards = np.abs(model.reward_rows, order="F")
         self._largest = rewards.max(axis=0, initial=0.0)
         self._least = rewards.min(axis=0, where=rewards > 0, initial=np.inf)
 
@@ -108,7 +108,7 @@ def return_distribution(
     state, mass = model.start_target.astype(np.int64), model.start_probability
     accrued, memory = np.zeros((len(state), objectives)), np.full(len(state), first_memory)
     action_keys = owners(model.choice_start) * len(model.program.actions) + model.action
-    tail, dropped = _Tail(model, policy, utility) if has_cycle(model) else None, dropped_bits(model.reward)
+    tail, dropped = _Tail(model, policy, utility) if has_cycle(model) else None, dropped_bits(model.reward_rows)
     patience = max(PATIENCE, 2 * len(model.observations))
     if discount < 1 or isinstance(policy, ControllerPolicy):
         patience = MAX_TOTAL_PAIRS

@@ -15,7 +15,7 @@ from momdp_dsl.policies.policy import Policy
 
 def controller_sizes(model: Model, controllers: Controllers, indices: Sequence[int] | Ints) -> Floats:
     """A row for each of these policies; NaN for one that may never end."""
-    return expected_returns(replace(model, reward=np.abs(model.reward)), controllers, controllers.roots[indices])
+    return expected_returns(replace(model, reward_rows=np.abs(model.reward_rows)), controllers, controllers.roots[indices])
 
 
 def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: Bools) -> Floats:
@@ -23,7 +23,7 @@ def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: B
 
     The two differ only in an objective that has rewards of both signs.
     """
-    may_cancel = (model.reward > 0).any(axis=0) & (model.reward < 0).any(axis=0)
+    may_cancel = (model.reward_rows > 0).any(axis=0) & (model.reward_rows < 0).any(axis=0)
     sizes = np.abs(points)
     groups: dict[Controllers, dict[int, int]] = defaultdict(dict)  # each point's index among its controllers
     for point in np.flatnonzero((wanted & may_cancel).any(axis=1)).tolist():

@@ -47,12 +47,6 @@ def new_workspace(capacity: int, objectives: int) -> Workspace:
     return Workspace(np.empty((capacity, objectives)), left, right, np.empty(capacity), order, spare, meter)
 
 
-def tolerance_for(*vectors: Floats) -> Floats:
-    """Per objective, the distance within which numbers of this size tie."""
-    largest = np.max([np.abs(rows).max(axis=0, initial=0.0) for rows in vectors], axis=0)
-    return RELATIVE_TOLERANCE * np.where(largest > 1e-280, largest, 1.0)
-
-
 @inline
 def lowest_tie(coordinate: float, tolerance: float) -> float:
     return coordinate - tolerance * abs(coordinate)

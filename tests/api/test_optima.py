@@ -143,3 +143,30 @@ def test_a_solvers_seconds_include_its_build(options):
 def test_a_learner_spends_none_of_its_seconds_on_a_build():
     assert md.solve("inventory", "pq", steps=50).build_seconds == 0
     assert md.solve(md.make_env("inventory"), "pq", steps=50).build_seconds == 0
+
+
+@pytest.mark.parametrize(
+    ("asked", "optimal"),
+    [
+        ({"weights": "1,2"}, True),
+        ({"weights": "0.1,0.2", "subject_to": "time <= 19"}, True),
+        ({"minimize": "2 * time - treasure"}, True),
+        ({"maximize": "2 * time - treasure"}, False),
+        ({"weights": "1,10"}, False),
+        ({"minimize": "time", "mix": True}, False),
+        ({"lexicographic": "time,treasure"}, False),
+        ({"utility": "treasure / time"}, False),
+    ],
+)
+def test_pick_calls_the_point_optimal_only_for_its_own_question(with_bound, asked, optimal):
+    choice = with_bound(86).pick(**asked)
+    assert (choice.optimal, f"made for {SUM}" in str(choice)) == (optimal, not optimal)
+    assert not with_bound(90).pick(**asked).optimal
+
+
+def test_one_point_does_not_pass_for_the_front():
+    best = md.solve(TREASURE, weights="1,2")
+    with pytest.raises(md.MomdpError, match=r"does not settle.*\nfix: solve for the front"):
+        best.pick(maximize="treasure", subject_to="time <= 5")
+    nearest = md.solve(TREASURE).policies[0]
+    assert f"No point of the result for {SUM} is better" in str(md.evaluate(TREASURE, nearest, front=best))

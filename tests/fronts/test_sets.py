@@ -117,7 +117,7 @@ def test_the_gap_to_a_polytope_is_tight():
 @pytest.mark.parametrize("objectives", [2, 3, 4])
 def test_points_inside_a_face_are_not_vertices(objectives):
     points = np.vstack([np.full(objectives, 1 / objectives), np.eye(objectives), np.full(objectives, 0.1)])
-    kept, regions = vertices(points, np.full(objectives, 1e-12))
+    kept, regions = vertices(points)
     assert sorted(kept) == list(range(1, objectives + 1))
     for vertex, corners in zip(kept, regions, strict=True):
         assert corners @ points[vertex] == pytest.approx((corners @ points.T).max(axis=1))

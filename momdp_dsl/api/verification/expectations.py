@@ -38,7 +38,7 @@ def compare_fronts(claimed: Floats, front: Optimum, within: float | Floats) -> C
     a hair in one objective may be anything in the others.
     """
     if front.is_exact:
-        missing, false = unmatched(front.points, within + front.rounding, claimed)
+        missing, false = unmatched(front.points, _reach(within, front.rounding), claimed)
     else:
         lowered = front.points - front.rounding
         missing = uncovered(claimed + within, lowered)
@@ -55,6 +55,11 @@ def compare_fronts(claimed: Floats, front: Optimum, within: float | Floats) -> C
     if front.is_exact:
         return Check(verdict="pass", summary=counted(len(front.points), "point"))
     return Check(verdict="unsettled", summary=f"cannot settle it: {front.doubt}")
+
+
+def _reach(within: float | Floats, rounding: float | Floats) -> Floats:
+    """How far a claim may be off. A wider `within` covers the rounding itself, and gets only a little at its edge."""
+    return np.maximum(within + rounding / 200, rounding)
 
 
 def uncovered(points: Floats, targets: Floats) -> Bools:
@@ -87,7 +92,7 @@ def _match(low: Floats, high: Floats, others: Floats, first: Ints, lonely: Bools
 
 def _compare_number(claimed: float, within: float, rounding: float, low: float, high: float) -> Check:
     """The truth lies from `low` to `high`."""
-    slack = within + rounding
+    slack = _reach(within, rounding)
     truth = precise(low) if low == high else f"between {precise(low)} and {precise(high)}"
     if claimed - slack <= low and high <= claimed + slack:
         return Check(verdict="pass", summary=truth)

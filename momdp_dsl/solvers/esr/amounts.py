@@ -73,6 +73,7 @@ def _number_of_sum(amounts: Amounts, amount: int, reward: int, weight: float) ->
     total, new = amounts.total, amounts.keys.size[0]
     for objective in range(len(total)):
         total[objective] = accrue(amounts.values[amount, objective], weight * amounts.rewards[reward, objective])
+    for objective in range(len(total)):  # in one loop with the sums, this makes the unfolding a third slower
         bits = int(np.float64(total[objective]).view(np.int64))
         amounts.key[objective] = rounded(bits, amounts.dropped[objective, exponent_of(bits)])
     number = add_row(amounts.keys, amounts.key)

@@ -48,12 +48,13 @@ def evaluate(
     subject = subject_of(as_spec(spec, constants))
     function = None if utility is None else compile_utility(subject.program, utility)
     with refusing_unending(subject.program):
-        parts = [(share, *mean_worth(subject, part, function)) for share, part in _tickets(subject, policy)]
+        drawn = _tickets(subject, policy)
+        parts = [(share, *mean_worth(subject, part, function)) for share, part in drawn]
     variances = [(share * error) ** 2 for share, _, error in parts if error is not None]
     mean = np.sum([share * mean for share, mean, _ in parts], axis=0)
     mean = mean if function else mean * subject.program.signs
     worth = worth_of(mean, np.sqrt(np.sum(variances, axis=0)) if variances else None)
-    return worth if isinstance(policy, Policy) and front is None else rule_worth(worth, subject, utility, front)
+    return worth if isinstance(policy, Policy) and front is None else rule_worth(worth, subject, utility, front, drawn)
 
 
 def mean_worth(subject: Subject, policy: Runnable, utility: Utility | None) -> tuple[Floats, Floats | None]:
@@ -63,7 +64,7 @@ def mean_worth(subject: Subject, policy: Runnable, utility: Utility | None) -> t
         if np.isnan(values).any():
             raise Unending
         return values[0], None if errors is None else errors[0]
-    found = returns_of(subject, policy)
+    found = returns_of(subject, policy, utility)
     return found.mean_of(utility(found.returns) if utility else found.returns)
 
 
@@ -121,11 +122,11 @@ def refusing_unending(program: Program) -> Iterator[None]:
         raise MomdpError(f"the policy may never end in {program.name}, so with discount 1 it has no value") from None
 
 
-def returns_of(subject: Subject, policy: Runnable) -> Distribution:
+def returns_of(subject: Subject, policy: Runnable, utility: Utility | None = None) -> Distribution:
     """In maximised signs. Raises Unending."""
     if subject.model_if_small is not None:
         with suppress(TooManyReturns):
-            return distributions.return_distribution(subject.model_if_small, policy)
+            return distributions.return_distribution(subject.model_if_small, policy, utility)
     returns = sample_returns(subject.program, policy)
     return replace(distributions.merged(returns, np.full(len(returns), 1 / len(returns))), episodes=len(returns))
 

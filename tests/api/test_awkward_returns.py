@@ -121,3 +121,15 @@ def test_a_point_that_is_zero_by_cancellation_still_dominates():
     action go when t == 0 { end }""")
     worth = md.evaluate(spec, go)
     assert worth.gap.tolist() == [0, 3]
+
+
+def test_evaluate_keeps_the_long_episodes_that_its_utility_needs():
+    worth = md.evaluate(md.loads("maximize x; action go { x += 1; chance 0.5 { end } }"), go, "1.8 ** x")
+    assert (float(worth), worth.evaluation) == (pytest.approx(9, rel=1e-9), "exact")
+
+
+def test_a_rule_that_is_zero_by_cancellation_is_still_dominated():
+    spec = md.loads("""maximize net, fun; var t: 0..3 = 0; terminal when t == 3
+    action go { net += [-0.3, 0.1, 0.2][t]; t += 1 }
+    action quit when t == 0 { fun += 1; end }""")
+    assert md.evaluate(spec, go).gap.tolist() == [0, 1]

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.kernels.arrays import Ints, owners
 from momdp_dsl.kernels.jit import inline, inner, kernel
+from momdp_dsl.kernels.prefetch import prefetch
 from momdp_dsl.planning.arithmetic import DOUBLES, Arithmetic, Number, Numbers
 from momdp_dsl.planning.budget import Budget, in_parallel
 from momdp_dsl.planning.components import Components
@@ -25,6 +26,8 @@ from momdp_dsl.planning.components import Components
 # Work is shared out by size alone, so that no result depends on the number of cores.
 EDGES_PER_SHARE, MOST_SHARES = 4_000_000, 16
 USUAL_STEPS = 2_000
+# Rows with more edges than this are prefetched, so many rows ahead.
+LONG_ROW, AHEAD = 12, 3
 
 
 class Moves(NamedTuple):
@@ -55,6 +58,7 @@ class Advantages(NamedTuple):
 class Bellman:
     moves: Moves
     owner: Ints  # per choice
+    components: Components
     stages: list[list[Ints]]  # the states in the order of a sweep; the shares of a stage run side by side
     sources: Ints  # states that nothing enters, with one choice each
     edges: int
@@ -76,7 +80,7 @@ class Bellman:
         stages = [[np.concatenate([share for stage in self.stages for share in stage])]] if is_shared else self.stages
         edges = int((last - first).sum())
         kind = self.is_acyclic, False, self.usual_stop, self.arithmetic
-        return Bellman(moves, each[:-1], stages, self.sources, edges, *kind)
+        return Bellman(moves, each[:-1], self.components, stages, self.sources, edges, *kind)
 
     def in_arithmetic(self, arithmetic: Arithmetic) -> "Bellman":
         """From doubles. The arithmetic must be in force."""
@@ -92,14 +96,14 @@ class Bellman:
     def sweep(
         self, reward: Numbers, values: Numbers, policy: Ints, tolerance: Tolerance, most: int, budget: Budget
     ) -> Number:
-        """Gauss-Seidel sweeps that switch to better choices. Returns the largest move of a state that has not settled."""
+        """Gauss-Seidel sweeps that switch to better choices. Returns the last one's largest move that is unsettled."""
         run, unit = self.arithmetic.run(_sweep), self.arithmetic.unit
         if len(self.stages) == len(self.stages[0]) == 1:
             return run(self.moves, self.stages[0][0], reward, tolerance, unit, most, values, policy)
 
         def on_a_copy(share: Ints, _: Budget) -> tuple[Number, Numbers]:
             own = values.copy()
-            return run(self.moves, share, reward, tolerance, unit, 1, own, policy), own[share]
+            return run(self.moves, share, reward, tolerance, unit, most, own, policy), own[share]
 
         moved = []
         for stage in self.stages:
@@ -133,7 +137,7 @@ def bellman_of(graph: Graph, components: Components, sources: Ints) -> Bellman:
     stop[graph.choice_start[sources]] = 1.0
     least_stop = float(stop.min())
     kind = is_acyclic, least_stop == 0 and not is_acyclic, least_stop or 1 / USUAL_STEPS
-    return Bellman(moves, owners(graph.choice_start), _stages(components, edges), sources, edges, *kind)
+    return Bellman(moves, owners(graph.choice_start), components, _stages(components, edges), sources, edges, *kind)
 
 
 def _share_count(edges: float) -> int:
@@ -169,6 +173,19 @@ def _add_up_leaving(moves: Moves, begin: int, end: int) -> None:
 
 
 @inline
+def prefetch_choices(moves: Moves, first: int, last: int) -> None:
+    """Those from the first to the last, if their edges are so many that the wait for them would show."""
+    if moves.last[last] > moves.first[first] + LONG_ROW:
+        prefetch(moves.target, moves.first[first], moves.last[last])
+        prefetch(moves.weight, moves.first[first], moves.last[last])
+
+
+@inline
+def prefetch_state(moves: Moves, state: int) -> None:
+    prefetch_choices(moves, moves.choice_start[state], moves.choice_start[state + 1] - 1)
+
+
+@inline
 def _worth(moves: Moves, reward: Numbers, values: Numbers, choice: int) -> Number:
     """The value of the choice's own state must be zero for the moment."""
     total = reward[choice]
@@ -200,7 +217,9 @@ def _sweep(
     zero = largest = 0 * unit
     for _ in range(most):
         largest = zero
-        for state in order:
+        for place in range(len(order)):
+            state = order[place]
+            prefetch_state(moves, order[min(place + AHEAD, len(order) - 1)])
             old, kept = values[state], policy[state]
             values[state] = zero
             value = best = _worth(moves, reward, values, kept)
@@ -231,6 +250,7 @@ def _advantages(
 ) -> None:
     for state in range(begin, end):
         own = values[state]
+        prefetch_state(moves, min(state + AHEAD, end - 1))
         for choice in range(moves.choice_start[state], moves.choice_start[state + 1]):
             total = -moves.stop[choice] * own
             size = abs(total) + abs(reward[choice])

@@ -7,6 +7,7 @@ advantages. With one choice per state and g the absolute advantage, z bounds the
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from momdp_dsl.planning.bellman import Tolerance
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.policy_iteration import Cycles, PolicyIteration
 
-ATTEMPTS = 4
+ATTEMPTS, REFINEMENTS = 3, 3
 # A closed form is raised by one part in this many, for its own rounding.
 _PARTS = 2**20
 
@@ -62,13 +63,17 @@ def solved_margin(
     search, margin = iteration.fork(on_cycles), arithmetic.zeros(bellman.states)
     extra = abs(gain[search.policy]) / leave[search.policy]
     for _ in range(ATTEMPTS):
+        padding = extra[bellman.owner] * leave
         tolerance = Tolerance(extra / 4 + arithmetic.tiny / 1000, 0 * arithmetic.unit)
-        search.settle(gain + extra[bellman.owner] * leave, margin, tolerance, budget)
-        left = bellman.advantages(gain, margin, budget)
-        excess = left.value + left.error
-        if (excess <= arithmetic.tiny * leave).all():
-            return margin
+        for margin, left in islice(search.estimates(gain + padding, margin.copy(), tolerance, budget), REFINEMENTS):  # noqa: B020
+            # The padded reward was rounded once.
+            excess = left.value + left.error + 2 * arithmetic.unit * abs(gain) - padding
+            if (excess <= arithmetic.tiny * leave).all():
+                return margin
+            if not (abs(left.value[search.policy]) > left.error[search.policy]).any():
+                break
         failed = np.flatnonzero((excess > 0) & (leave > 0))
-        extra = extra + 256 * arithmetic.unit * abs(margin)
-        np.maximum.at(extra, bellman.owner[failed], extra[bellman.owner[failed]] + 4 * excess[failed] / leave[failed])
+        shortage = extra[bellman.owner[failed]] + 4 * (excess[failed] + left.error[failed]) / leave[failed]
+        extra = extra + (64 * arithmetic.unit) ** 2 * abs(margin)
+        np.maximum.at(extra, bellman.owner[failed], shortage)
     return None

@@ -1,11 +1,12 @@
 """The linear system of one policy, solved component by component. What comes out is a candidate, not yet proved.
 
-Small and narrow components are eliminated. A large one gets sliding sweeps if it drifts, and otherwise BiCGSTAB,
-which gives way to elimination once it has cost as much as that would.
+Small and narrow components are eliminated. A large one is solved by iteration. If that goes badly, it gives way to
+elimination once it has cost as much as that would, or to regeneration.
 """
 
-import math
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -18,19 +19,17 @@ from momdp_dsl.planning.bellman import Bellman, Moves
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.components import Components, strong_components
 from momdp_dsl.planning.elimination import Factors, factorised, substitute
-from momdp_dsl.planning.krylov import Bicgstab, Vectors, new_vectors
-from momdp_dsl.planning.rows import Rows, compact_rows, relax
+from momdp_dsl.planning.iterative import FIRST_PATIENCE, Block
+from momdp_dsl.planning.krylov import Vectors, new_vectors
+from momdp_dsl.planning.regeneration import Regeneration, regeneration
+from momdp_dsl.planning.rows import compact_rows, relax
 
 LARGEST_SMALL_COMPONENT = 100
 MOST_ELIMINATION_WORK = 100_000_000_000
+# A band is narrow if eliminating it costs less than this many passes over its edges.
+NARROW_PASSES = 20
 # A chain drifts if its likeliest edges carry this share of the weight.
-DRIFT = 0.7
-SAMPLED_ROWS = 256
-# Sliding sweeps take each row this often, need a chain of this many windows, and go on while they gain this factor.
-PASSES, FEWEST_WINDOWS, USEFUL_GAIN = 10, 4, 20
-FIRST_KRYLOV_STEPS, MOST_KRYLOV_STEPS = 100, 6400
-EDGES_PER_SLICE = 20_000_000
-FINEST_REDUCTION = 1e-13
+DRIFT, SAMPLED_ROWS = 0.7, 256
 
 
 class TooDense(Exception):
@@ -39,9 +38,12 @@ class TooDense(Exception):
 
 @dataclass
 class Experience:
-    """What worked on the large components of earlier chains, which were probably alike."""
+    """What became of the large components of earlier chains, which were probably alike."""
 
-    elimination_work: float = 0.0  # if positive: try elimination first, up to this much work
+    eliminated_in: int = 0  # passes over the edges; 0 if elimination has not been of use
+    too_dense_for: int = 0
+    lingers: bool = False
+    is_approximate: bool = False  # some component was solved by iteration
 
 
 def components_under(moves: Moves, policy: Ints) -> Components:
@@ -58,107 +60,89 @@ def closed_classes(moves: Moves, policy: Ints, components: Components) -> Ints:
 
 
 class Chain:
-    """That of a policy which ends. Threads may share it."""
+    """That of a policy which ends. `components` may be coarser than its own."""
 
     def __init__(self, bellman: Bellman, policy: Ints, components: Components, experience: Experience) -> None:
-        self._arithmetic, self._experience = bellman.arithmetic, experience
+        self._arithmetic, self.experience = bellman.arithmetic, experience
         sizes, self._bounds, self._order = components.sizes, components.start, components.members
-        large = np.flatnonzero(sizes > LARGEST_SMALL_COMPONENT) if not self._arithmetic.eliminates else sizes[:0]
-        self._drifts = len(large) > 0 and _drifts(bellman.moves, policy)
-        if self._drifts:
+        large = [] if self._arithmetic.eliminates else np.flatnonzero(sizes > LARGEST_SMALL_COMPONENT).tolist()
+        drifts = bool(large) and _drifts(bellman.moves, policy)
+        if drifts:
             self._order = _downstream_first(bellman.moves, policy, components)
         self._choices = policy[self._order]
         self._leave = bellman.moves.leave[self._choices]
         self._rows = compact_rows(bellman.moves, self._choices, self._order, self._arithmetic)
         # A run is one large component, or all the small ones between two.
-        self._runs = list(pairwise(sorted({0, len(sizes), *large.tolist(), *(large + 1).tolist()})))
-        self._large = set(large.tolist())
-        self._factors: dict[int, Factors] = {}
+        self._runs = list(pairwise(sorted({0, len(sizes), *large, *(component + 1 for component in large)})))
+        self._blocks = {each: Block(self._rows, *self._bounds[each : each + 2].tolist(), drifts) for each in large}
+        self._direct: dict[int, Factors | Regeneration] = {}
 
-    def solve(self, reward: Numbers, values: Numbers, tolerance: Numbers, reduction: float, budget: Budget) -> None:
-        """Move `values` until each state's residual is within its tolerance, or all have fallen by `reduction`."""
-        b, x = reward[self._choices] / self._leave, values[self._order]
-        vectors = new_vectors(len(x) if self._large else 0)
+    def fork(self) -> "Chain":
+        """For another thread, whose choice of methods must not depend on how far this one is."""
+        other = copy(self)
+        other._direct, other.experience = self._direct.copy(), copy(self.experience)
+        return other
+
+    def solve(self, reward: Numbers, values: Numbers, tolerance: Numbers, reduction: float, budget: Budget) -> int:
+        """Move `values` until each state's residual is within its tolerance, or all have fallen by `reduction`.
+
+        Returns about how many edges that visited in large components.
+        """
+        b, x, work = reward[self._choices] / self._leave, values[self._order], 0
+        vectors = new_vectors(len(x) if self._blocks else 0)
         for begin, end in self._runs:
             first, last = self._bounds[begin], self._bounds[end]
-            if last - first == end - begin:
+            if block := self._blocks.get(begin):
+                passes = self._iterate(begin, b, x, tolerance[self._order[block.own]], reduction, vectors, budget)
+                work += passes * block.edges
+            elif last - first == end - begin:
                 self._arithmetic.run(relax)(self._rows, first, last, b, x, x, last - first, 1)
-                continue
-            if begin not in self._large and not self._factorise(begin, end, MOST_ELIMINATION_WORK, budget):
+            elif begin not in self._direct and not self._factorise(begin, end, MOST_ELIMINATION_WORK, budget):
                 raise TooDense
-            if begin not in self._factors:
-                self._iterate(begin, b, x, tolerance[self._order[first:last]], reduction, vectors, budget)
-            if begin in self._factors:
-                scratch = self._arithmetic.zeros(last - first)
-                self._arithmetic.run(substitute)(self._rows, self._factors[begin], b, x, scratch)
+            direct = self._direct.get(begin)
+            if isinstance(direct, Factors):
+                self._arithmetic.run(substitute)(self._rows, direct, b, x, self._arithmetic.zeros(last - first))
+            elif direct:
+                x[first:last] = direct.solve(self._blocks[begin].inflow(b, x, vectors.image), vectors, budget)
         values[self._order] = x
+        return work
 
-    def _factorise(self, begin: int, end: int, most_work: float, budget: Budget) -> bool:
-        if begin not in self._factors:
-            found = factorised(self._rows, self._bounds[begin : end + 1], most_work, self._arithmetic, budget)
-            if found is None:
-                return False
-            self._factors[begin] = found
-        return True
+    def _factorise(self, begin: int, end: int, most_work: int, budget: Budget) -> bool:
+        if factors := factorised(self._rows, self._bounds[begin : end + 1], most_work, self._arithmetic, budget):
+            self._direct[begin] = factors
+        return factors is not None
 
     def _iterate(
-        self,
-        component: int,
-        b: Floats,
-        x: Floats,
-        tolerance: Floats,
-        reduction: float,
-        vectors: Vectors,
-        budget: Budget,
-    ) -> None:
-        """Solve for a large component, or leave its factors."""
-        rows, experience, (first, last) = self._rows, self._experience, self._bounds[component : component + 2]
-        edges = int(sum(side.start[last] - side.start[first] for side in (rows.lower, rows.upper)))
-        width = _width(rows, first, last)
-        work = max(experience.elimination_work, 50.0 * edges * ((last - first) * width**2 < 20 * edges))
-        if work and self._factorise(component, component + 1, work, budget):
-            return
-        experience.elimination_work = 0.0
-        if _earns_nothing(rows, first, last, b, x):  # no iteration would reach zero exactly
-            x[first:last] = 0.0
-            return
+        self, component: int, b: Floats, x: Floats, tolerance: Floats, reduction: float, vectors: Vectors, budget: Budget
+    ) -> int:
+        """Solve for a large component, or find a direct way to. Returns about how many passes that is worth."""
+        block, experience = self._blocks[component], self.experience
+        go_direct = partial(self._go_direct, component, budget)
+        is_narrow = (block.last - block.first) * block.width**2 < NARROW_PASSES * block.edges
+        passes = max(experience.eliminated_in, 2 * NARROW_PASSES * is_narrow, experience.lingers)
+        if component in self._direct or (passes and go_direct(passes, is_narrow)):
+            return 2 * FIRST_PATIENCE * (not is_narrow)
+        experience.is_approximate = True
+        if not b[block.own].any() and not block.inflow(b, x.copy(), vectors.image).any():
+            x[block.own] = 0.0  # no iteration would reach zero exactly
+            return 0
+        return block.improve(b, x, tolerance, reduction, vectors, go_direct, budget)
 
-        def unsettled() -> tuple[Floats, float]:
-            """The residual, and its largest entry that is not within the tolerance."""
-            relax(rows, first, last, b, x, vectors.image, last - first, 1)
-            residual = vectors.image[first:last] - x[first:last]
-            size = np.abs(residual)
-            return residual, size.max(where=size > tolerance, initial=0.0)
-
-        residual, largest = unsettled()
-        enough = reduction * largest
-        slides = self._drifts and last - first > FEWEST_WINDOWS * PASSES * width
-        while slides and largest > enough:
-            relax(rows, first, last, b, x, x, width, PASSES)
-            budget.spend()
-            before, (residual, largest) = largest, unsettled()
-            slides = largest * USEFUL_GAIN < before
-        if not largest > enough:
-            return
-
-        size = np.abs(residual)
-        residual[size > largest] = 0.0  # or the rounding of large values would hide what small ones lack
-        goal = max(
-            max(enough, 0.3 * tolerance.min(where=size > tolerance, initial=math.inf)) / largest, FINEST_REDUCTION
-        )
-        search, steps, patience = Bicgstab(rows, first, last, residual, vectors), 0, FIRST_KRYLOV_STEPS
-        slice_steps = min(max(EDGES_PER_SLICE // edges, 1), FIRST_KRYLOV_STEPS)
-        while not search.advance(goal, slice_steps) and steps < MOST_KRYLOV_STEPS:
-            budget.spend()
-            steps += slice_steps
-            if steps >= patience:
-                patience *= 4
-                if self._factorise(component, component + 1, work := 3.0 * steps * edges, budget):
-                    experience.elimination_work = 2 * work
-                    break
-        step = search.step()
-        if np.isfinite(step).all():
-            x[first:last] += step
+    def _go_direct(self, component: int, budget: Budget, passes: int, is_narrow: bool = False) -> bool:
+        """By elimination, if that costs little more than so many passes; or by regeneration, if the chain lingers."""
+        block, experience = self._blocks[component], self.experience
+        if component in self._direct:
+            return True
+        if is_narrow or passes > experience.too_dense_for:
+            if self._factorise(component, component + 1, 2 * passes * block.edges, budget):
+                experience.eliminated_in = experience.eliminated_in if is_narrow else passes
+                return True
+            experience.eliminated_in, experience.too_dense_for = 0, max(experience.too_dense_for, 2 * passes)
+        found = regeneration(block, new_vectors(len(self._order)), budget)
+        experience.lingers = found is not None
+        if found:
+            self._direct[component] = found
+        return experience.lingers
 
 
 def _drifts(moves: Moves, policy: Ints) -> bool:
@@ -173,21 +157,6 @@ def _downstream_first(moves: Moves, policy: Ints, components: Components) -> Int
     _depths_along(likeliest, depth, np.empty(len(policy), np.int64))
     layers = grouped(components.members, depth, depth.max() + 1)[1]
     return grouped(layers, components.of_node, len(components.start) - 1)[1]
-
-
-def _width(rows: Rows, first: int, last: int) -> int:
-    """How far ahead most rows reach."""
-    start, column = rows.upper.start.view(np.int64), rows.upper.column
-    entries = np.arange(start[first], start[last], (start[last] - start[first]) // SAMPLED_ROWS + 1)
-    reach = np.sort(column[entries] - (start.searchsorted(entries, "right") - 1))
-    return int(reach[len(reach) * 9 // 10])
-
-
-def _earns_nothing(rows: Rows, first: int, last: int, b: Floats, x: Floats) -> bool:
-    if b[first:last].any():
-        return False
-    entered = rows.lower.column[rows.lower.start[first] : rows.lower.start[last]]
-    return not x[entered[entered < first]].any()
 
 
 @kernel

@@ -35,11 +35,13 @@ class Bicgstab:
         self._system, self._vectors, self._own = (rows, first, last, vectors), vectors, slice(first, last)
         self._scale = np.abs(residual).max()  # squares must neither overflow nor vanish
         vectors.residual[first:last] = residual / self._scale
-        self._squares = _begin(*self._system)
+        self._squares, self.steps = _begin(*self._system), 0
 
     def advance(self, reduction: float, steps: int) -> bool:
         """Says whether the residual has fallen to `reduction` of the first, or the method has broken down."""
-        return _iterate(*self._system, self._squares * reduction**2, steps)
+        taken, is_done = _iterate(*self._system, self._squares * reduction**2, steps)
+        self.steps += taken
+        return is_done
 
     def step(self) -> Floats:
         """Ends the search, and clears the vectors."""
@@ -84,15 +86,15 @@ def _begin(rows: Rows, first: int, last: int, vectors: Vectors) -> float:
 
 
 @kernel
-def _iterate(rows: Rows, first: int, last: int, vectors: Vectors, enough: float, steps: int) -> bool:
+def _iterate(rows: Rows, first: int, last: int, vectors: Vectors, enough: float, steps: int) -> tuple[int, bool]:
     residual, shadow, direction, solution, image, second_image = vectors[:6]
     own = range(np.uint64(first), np.uint64(last))
     rho = _dots(first, last, residual, shadow)[0]
-    for _ in range(steps):
+    for taken in range(1, steps + 1):
         _apply(rows, first, last, vectors, direction, image)
         alpha = rho / _dots(first, last, image, shadow)[0]
         if not 0 < abs(alpha) < np.inf:
-            return True
+            return taken, True
         for row in own:
             residual[row] -= alpha * image[row]
         _apply(rows, first, last, vectors, residual, second_image)
@@ -103,11 +105,11 @@ def _iterate(rows: Rows, first: int, last: int, vectors: Vectors, enough: float,
             residual[row] -= omega * second_image[row]
         next_rho, square = _dots(first, last, residual, shadow)
         if square <= enough or omega == 0:
-            return True
+            return taken, True
         beta, rho = next_rho / rho * alpha / omega, next_rho
         for row in own:
             direction[row] = residual[row] + beta * (direction[row] - omega * image[row])
-    return False
+    return steps, False
 
 
 @kernel

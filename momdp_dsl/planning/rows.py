@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.planning.arithmetic import Arithmetic, Number, Numbers
-from momdp_dsl.planning.bellman import Moves
+from momdp_dsl.planning.bellman import AHEAD, Moves, prefetch_choices
 
 
 class Triangle(NamedTuple):
@@ -43,6 +43,8 @@ def compact_rows(moves: Moves, choices: Ints, order: Ints, arithmetic: Arithmeti
 def _copy_rows(moves: Moves, choices: Ints, row_of: NDArray[np.uint32], rows: Rows) -> None:
     lower, upper, below, above = rows.lower, rows.upper, 0, 0
     for row in range(len(choices)):
+        coming = choices[min(row + AHEAD, len(choices) - 1)]
+        prefetch_choices(moves, coming, coming)
         scale = 1 / moves.leave[choices[row]]
         for edge in range(moves.first[choices[row]], moves.last[choices[row]]):
             column = row_of[moves.target[edge]]

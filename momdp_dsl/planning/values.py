@@ -33,16 +33,16 @@ def proved_values(bellman: Bellman, reward: Floats, budget: Budget, accuracy: fl
     """`bellman` has one choice per state, and `reward` a row for each."""
     signed = np.maximum(np.concatenate([reward.T, -reward.T]), 0.0)
     sums, open_rows = np.zeros_like(signed), np.flatnonzero(signed.any(axis=1)).tolist()
-    sums[open_rows] = np.inf
+    sums[open_rows], on_threads = np.inf, bellman.edges > CHEAP_EDGES
     with np.errstate(all="ignore"), suppress(TooDense):
         for arithmetic in ladder(bellman.edges):
             with arithmetic.in_force():
                 iteration = PolicyIteration(bellman.in_arithmetic(arithmetic), bellman.owner)
 
                 def prove(row: int, budget: Budget, iteration: PolicyIteration = iteration) -> bool:
-                    return _prove(iteration, signed[row], accuracy, sums[row], budget)
+                    return _prove(iteration.fork() if on_threads else iteration, signed[row], accuracy, sums[row], budget)
 
-                if bellman.edges > CHEAP_EDGES and arithmetic.digits is None:
+                if on_threads and arithmetic.digits is None:
                     _ = bellman.is_acyclic or iteration.chain  # once, for all threads
                     proved = in_parallel(prove, open_rows, budget)
                 else:

@@ -12,13 +12,14 @@ import numpy as np
 from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.planning.arithmetic import DOUBLES, Arithmetic, Numbers, ladder
+from momdp_dsl.planning.bellman import Advantages
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.certificates import closed_forms, solved_margin
 from momdp_dsl.planning.chains import TooDense
 from momdp_dsl.planning.cycles import Merged, UnlimitedGain, merged_cycles, refuse_gain
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.policy_iteration import Cycles, Estimate, PolicyIteration, settling_tolerance
-from momdp_dsl.planning.values import ACCURACY
+from momdp_dsl.planning.values import ACCURACY, Hint
 
 # A choice is tied if its advantage is within this many times the rounding.
 TIED = 64
@@ -37,11 +38,16 @@ class Ceilings:
         self.ceiling = np.full(len(policy), np.inf)
         self._iteration = PolicyIteration(problem.bellman, policy)
         self._is_cold, self.values = values is None, np.zeros(len(policy)) if values is None else values
+        self._advantages: Advantages | None = None
         self._merged: tuple[Merged, Ceilings, Iterator[None]] | None = None
 
     @property
     def policy(self) -> Ints:
         return self._iteration.policy
+
+    @property
+    def hint(self) -> Hint:
+        return Hint(self._weights, self.values, self._iteration.experience)
 
     def tightening(self, budget: Budget, slack: float = 0.0) -> Iterator[None]:
         """Yields whenever the ceiling may have fallen. A `slack` makes the first try rough. Raises UnlimitedGain."""
@@ -56,9 +62,9 @@ class Ceilings:
                     yield
 
     def ties(self, share: float) -> Bools:
-        """The choices that lose no more than rounding, or that share of their state's value. Not before a yield."""
-        value, error = (part.astype(float, copy=False) for part in self._advantages)
-        bellman = self.problem.bellman
+        """The choices that lose no more than rounding, or that share of their state's value."""
+        bellman, nothing_tied = self.problem.bellman, (np.full(len(self.reward), np.nan),) * 2
+        value, error = (part.astype(float, copy=False) for part in self._advantages or nothing_tied)
         is_tied = value + TIED * error + share * abs(self.values)[bellman.owner] * bellman.moves.leave >= 0
         is_tied[self.policy] = True
         return is_tied & (bellman.moves.leave > 0)
@@ -93,7 +99,7 @@ class Ceilings:
                 self._lower(estimate.values, margin)
                 yield
             try:
-                if not bellman.is_acyclic and (found := solved_margin(iteration, gain, stall, budget)) is not None:
+                if not bellman.is_acyclic and (found := solved_margin(iteration, reward, estimate, gain, budget, stall)) is not None:
                     self._lower(estimate.values, found)
             except _Stalled:
                 self._merge(self._tied(estimate) if number else None, budget)

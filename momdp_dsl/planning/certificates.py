@@ -14,11 +14,13 @@ import numpy as np
 from momdp_dsl.planning.arithmetic import Numbers
 from momdp_dsl.planning.bellman import Tolerance
 from momdp_dsl.planning.budget import Budget
-from momdp_dsl.planning.policy_iteration import Cycles, PolicyIteration
+from momdp_dsl.planning.policy_iteration import Cycles, Estimate, PolicyIteration
 
 ATTEMPTS, REFINEMENTS = 3, 3
 # A closed form is raised by one part in this many, for its own rounding.
 _PARTS = 2**20
+# The search for a margin is given up once that passes one part in this many of the largest value.
+_USELESS = 30
 
 
 def closed_forms(iteration: PolicyIteration, reward: Numbers, values: Numbers, gain: Numbers) -> Iterator[Numbers]:
@@ -54,26 +56,35 @@ def closed_forms(iteration: PolicyIteration, reward: Numbers, values: Numbers, g
 
 
 def solved_margin(
-    iteration: PolicyIteration, gain: Numbers, on_cycles: Callable[[Cycles], None] | None, budget: Budget
+    iteration: PolicyIteration,
+    reward: Numbers,
+    estimate: Estimate,
+    gain: Numbers,
+    budget: Budget,
+    on_cycles: Callable[[Cycles], None] | None = None,
 ) -> Numbers | None:
     """The optimum for a reward a little above g, if that is a certificate (optimistic value iteration)."""
     bellman, arithmetic, leave = iteration.bellman, iteration.bellman.arithmetic, iteration.bellman.moves.leave
     if not gain.max() < math.inf:
         return None
     search, margin = iteration.fork(on_cycles), arithmetic.zeros(bellman.states)
-    extra = abs(gain[search.policy]) / leave[search.policy]
+    search.limit = (abs(estimate.values).max() + abs(reward[search.policy]).max()) / _USELESS
+    extra = np.maximum(abs(gain[search.policy]) / leave[search.policy], estimate.resolution - 2 * arithmetic.tiny)
     for _ in range(ATTEMPTS):
         padding = extra[bellman.owner] * leave
         tolerance = Tolerance(extra / 4 + arithmetic.tiny / 1000, 0 * arithmetic.unit)
-        for margin, left in islice(search.estimates(gain + padding, margin.copy(), tolerance, budget), REFINEMENTS):  # noqa: B020
-            # The padded reward was rounded once.
-            excess = left.value + left.error + 2 * arithmetic.unit * abs(gain) - padding
+        for found in islice(search.estimates(gain + padding, margin.copy(), tolerance, budget), REFINEMENTS):
+            margin, (left, error) = found.values, found.advantages
+            error = error + 2 * arithmetic.unit * abs(gain)  # the padded reward was rounded
+            excess = left + error - padding
             if (excess <= arithmetic.tiny * leave).all():
                 return margin
-            if not (abs(left.value[search.policy]) > left.error[search.policy]).any():
-                break
+            if not abs(margin).max() <= search.limit:
+                return None
+            if (left <= padding / 2).all():
+                break  # only rounding is in the way, which no refinement removes
         failed = np.flatnonzero((excess > 0) & (leave > 0))
-        shortage = extra[bellman.owner[failed]] + 4 * (excess[failed] + left.error[failed]) / leave[failed]
+        shortage = extra[bellman.owner[failed]] + 4 * (excess[failed] + error[failed]) / leave[failed]
         extra = extra + (64 * arithmetic.unit) ** 2 * abs(margin)
         np.maximum.at(extra, bellman.owner[failed], shortage)
     return None

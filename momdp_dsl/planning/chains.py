@@ -28,6 +28,9 @@ LARGEST_SMALL_COMPONENT = 100
 MOST_ELIMINATION_WORK = 100_000_000_000
 # A band is narrow if eliminating it costs less than this many passes over its edges.
 NARROW_PASSES = 20
+# An edge in a pass of BiCGSTAB costs about as much as this many steps of elimination.
+WORK_PER_EDGE = 4
+HOPELESS_PASSES = 3000
 # A chain drifts if its likeliest edges carry this share of the weight.
 DRIFT, SAMPLED_ROWS = 0.7, 256
 
@@ -43,7 +46,7 @@ class Experience:
     eliminated_in: int = 0  # passes over the edges; 0 if elimination has not been of use
     too_dense_for: int = 0
     lingers: bool = False
-    is_approximate: bool = False  # some component was solved by iteration
+    is_connected: bool = False  # one component held nearly all states
 
 
 def components_under(moves: Moves, policy: Ints) -> Components:
@@ -57,6 +60,11 @@ def closed_classes(moves: Moves, policy: Ints, components: Components) -> Ints:
     is_closed[components.of_node[moves.stop[policy] > 0]] = False
     _open_where_left(moves.first, moves.last, moves.target, policy, components.of_node, is_closed)
     return np.flatnonzero(is_closed)
+
+
+def surely_ends(moves: Moves, policy: Ints, values: Floats) -> bool:
+    """A quick test that may say no. In a closed class, the state of highest value would lead to none higher."""
+    return any(_leads_higher(moves, policy, sign * values) for sign in (1, -1))
 
 
 class Chain:
@@ -122,7 +130,6 @@ class Chain:
         passes = max(experience.eliminated_in, 2 * NARROW_PASSES * is_narrow, experience.lingers)
         if component in self._direct or (passes and go_direct(passes, is_narrow)):
             return 2 * FIRST_PATIENCE * (not is_narrow)
-        experience.is_approximate = True
         if not b[block.own].any() and not block.inflow(b, x.copy(), vectors.image).any():
             x[block.own] = 0.0  # no iteration would reach zero exactly
             return 0
@@ -134,15 +141,16 @@ class Chain:
         if component in self._direct:
             return True
         if is_narrow or passes > experience.too_dense_for:
-            if self._factorise(component, component + 1, 2 * passes * block.edges, budget):
+            if self._factorise(component, component + 1, WORK_PER_EDGE * passes * block.edges, budget):
                 experience.eliminated_in = experience.eliminated_in if is_narrow else passes
                 return True
             experience.eliminated_in, experience.too_dense_for = 0, max(experience.too_dense_for, 2 * passes)
+        if passes < HOPELESS_PASSES and not experience.lingers:
+            return False
         found = regeneration(block, new_vectors(len(self._order)), budget)
-        experience.lingers = found is not None
         if found:
-            self._direct[component] = found
-        return experience.lingers
+            self._direct[component], experience.lingers = found, True
+        return found is not None
 
 
 def _drifts(moves: Moves, policy: Ints) -> bool:
@@ -168,6 +176,17 @@ def _open_where_left(
         if is_closed[own]:
             for edge in range(first[policy[state]], last[policy[state]]):
                 is_closed[own] &= component_of[target[edge]] == own
+
+
+@kernel
+def _leads_higher(moves: Moves, policy: Ints, values: Floats) -> bool:
+    for state in range(len(policy) - 1):  # the last is the root
+        can_move_on = moves.stop[policy[state]] > 0
+        for edge in range(moves.first[policy[state]], moves.last[policy[state]]):
+            can_move_on |= values[moves.target[edge]] > values[state]
+        if not can_move_on:
+            return False
+    return True
 
 
 @kernel

@@ -12,7 +12,7 @@ from momdp_dsl.planning.rows import Rows, relax
 
 SAMPLED_EDGES = 256
 # Sliding sweeps take each row this often, need a chain of this many windows, and go on while they gain this factor.
-PASSES, FEWEST_WINDOWS, USEFUL_GAIN = 20, 3, 30
+PASSES, FEWEST_WINDOWS, USEFUL_GAIN = 20, 3, 10
 FIRST_PATIENCE, MOST_STEPS = 100, 6400
 EDGES_PER_SLICE = 20_000_000
 FINEST_REDUCTION = 1e-13
@@ -59,8 +59,10 @@ class Block:
         while slides and largest > enough:
             relax(self.rows, self.first, self.last, b, x, x, self.width, PASSES)
             budget.spend()
-            before, (residual, largest) = largest, self._residual(b, x, tolerance, vectors.image)
-            slides, passes = largest * USEFUL_GAIN < before, passes + PASSES
+            before = (largest, np.abs(residual).sum())
+            residual, largest = self._residual(b, x, tolerance, vectors.image)
+            slides = largest * USEFUL_GAIN < before[0] or np.abs(residual).sum() * USEFUL_GAIN < before[1]
+            passes += PASSES
         if not largest > enough:
             return passes
 

@@ -21,9 +21,9 @@ from momdp_dsl.planning.chains import TooDense
 from momdp_dsl.planning.cycles import UnlimitedGain as UnlimitedGain
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.policy_iteration import PolicyIteration, is_polished, settling_tolerance
-from momdp_dsl.planning.values import ACCURACY, proved_values
+from momdp_dsl.planning.values import ACCURACY, Hint, proved_values
 
-GAP = 1e-10
+GAP = 3e-10
 # Scores this close tie, as a share of the size, where values are polished to rounding.
 TIE = 1e-12
 # Smaller solves are mostly Python, which threads do not speed up.
@@ -76,13 +76,15 @@ class Search:
             ceiling, estimate = self.ceiling[-1], self._ceilings.values[-1]
             if ceiling <= enough:
                 break
-            if estimate > enough - slack:
+            if estimate > enough - slack and ceiling < math.inf:
                 if slack:
                     return self.run(budget)
                 if not self._adopt_latest(budget) and ceiling - estimate <= GAP * abs(estimate):
                     break  # the best policy is known, and one of its values overflows
             if self.best and ceiling - self._score(self.best) <= GAP * self._size(self.best):
                 break
+        else:
+            self._adopt_latest(budget)
         self.is_done = True
 
     def bound_at_once(self, budget: Budget) -> None:
@@ -92,7 +94,8 @@ class Search:
         """Make it the best unless it proves worse. Says whether its values could be proved."""
         if self.best and (policy == self.best.policy).all():
             return True
-        found = evaluated(self._problem, policy, budget)
+        hint = None if self._tried is None else self._ceilings.hint
+        found = evaluated(self._problem, policy, budget, hint)
         if found and (self.best is None or not self._falls_short(found, self._score(self.best))):
             self.best = found
         return found is not None
@@ -132,9 +135,9 @@ class Search:
         return float(solution.sizes[-1] @ self._weights)
 
 
-def evaluated(problem: Problem, policy: Ints, budget: Budget) -> Stationary | None:
+def evaluated(problem: Problem, policy: Ints, budget: Budget, hint: Hint | None = None) -> Stationary | None:
     """None if some value cannot be proved."""
-    values, sizes = proved_values(problem.bellman.under(policy), problem.graph.reward[policy], budget)
+    values, sizes = proved_values(problem.bellman.under(policy), problem.graph.reward[policy], budget, hint=hint)
     return Stationary(policy, values, sizes) if sizes.max() < math.inf else None
 
 

@@ -52,6 +52,13 @@ class _Bounds(NamedTuple):
     limit: Floats  # per plane
 
 
+class _Ties(NamedTuple):
+    """A second shortfall ties with one that is larger by `amount` and a `share` of itself."""
+
+    amount: float
+    share: float
+
+
 class _Search(NamedTuple):
     """A label is a path's two shortfalls, the closed label that it extends, and its last choice."""
 
@@ -74,7 +81,7 @@ def label_setting(problem: Problem, extremes: Extremes, budget: Budget) -> Plan 
     shortfall, (points, sizes) = shortfall_rewards(graph, ideal), at_root(extremes.solutions)
     if not is_ideal(points, sizes, extremes.ideal[-1]).any(axis=0).all():
         return None
-    if (tolerance := _tolerance(problem, extremes.ideal, ideal, shortfall, points.min(axis=0))) is None:
+    if (ties := _ties(problem, extremes.ideal[-1], ideal, shortfall, points.min(axis=0))) is None:
         return None
 
     ending = len(ideal)
@@ -90,7 +97,7 @@ def label_setting(problem: Problem, extremes: Extremes, budget: Budget) -> Plan 
     while True:
         slack, was_whole = np.minimum(needed, allowed), (needed <= allowed).all()
         limit = ahead[problem.root] + slack + weights @ margin
-        cost, links = _search(arcs, _Bounds(weights, ahead, limit), tolerance[1], budget)
+        cost, links = _search(arcs, _Bounds(weights, ahead, limit), ties, budget)
         ends = np.flatnonzero(destination[links[:, 1]] == ending)
         known = np.vstack([known, cost[ends]])
         needed = _slack_needed(known, weights, ahead[problem.root])
@@ -101,31 +108,35 @@ def label_setting(problem: Problem, extremes: Extremes, budget: Budget) -> Plan 
     return nodes.plan(problem, points, roots, extremes.solutions[0].policy)
 
 
-def _tolerance(problem: Problem, upper: Floats, ideal: Floats, shortfall: Floats, lowest: Floats) -> Floats | None:
-    """How close two shortfalls may be to tie, or None if rounding alone could lose too much.
+def _ties(problem: Problem, top: Floats, ideal: Floats, shortfall: Floats, lowest: Floats) -> _Ties | None:
+    """As wide as the proof allows, or None if rounding alone could lose too much.
 
-    A path that matters lies between `lowest` and the root's `upper` bound. The rounding of its shortfalls goes with
-    the ideal points that it passes, not with its own size, so each step's loss is held against the least size that
-    such a path can have.
+    A path that matters is worth between `lowest` and `top`. The rounding of its shortfalls goes with the ideal points
+    that it passes. Where all rewards are costs, those are within its own size. Elsewhere they are held against the
+    least size that such a path can have.
     """
-    graph, top, steps = problem.graph, upper[-1], float(longest_path(problem))
+    graph, steps = problem.graph, float(longest_path(problem))
     owner, least_size, loss = owners(graph.choice_start), np.ones(2), np.zeros(2)
     for objective, reward in enumerate(graph.reward.T):
         if not reward.any():
             continue
         least_size[objective] = max(np.abs(reward[reward != 0]).min(), lowest[objective], -top[objective])
-        ahead, reach = np.abs(ideal[:, objective]), top[objective] - lowest[objective]
-        is_passed = np.ones(len(ahead), np.bool_)
-        if reward.max() <= 0:  # a path pays at least what lies ahead of each state, and the least cost at each step
-            is_passed = upper[:, objective] >= lowest[objective] * (1 + EXACT_SHARE)
+        ahead, gaining = np.abs(ideal[:, objective]), np.flatnonzero(shortfall[:, objective] > 0)
+        gains = shortfall[gaining, objective]  # the search takes them for zero
+        if reward.max() <= 0:
+            loss[objective] = 2 * (gains / ahead[owner[gaining]]).max(initial=0.0) + 6 * ROUNDING
             if (least_cost := -reward[:-1].max()) > 0:
                 steps = min(steps, 2 - lowest[objective] / least_cost)
-        magnitude = ahead[is_passed].max() + reach
-        is_whole = magnitude < 2**50 and not (reward % 1).any() and not (ideal[:, objective] % 1).any()
-        gain = shortfall[is_passed[owner], objective].max(initial=0.0)
-        loss[objective] = 2 * gain + (0.0 if is_whole else 6 * ROUNDING * magnitude)
-    spare = BACKUP_SHARE * least_size / steps - loss
-    return np.minimum(spare, RELATIVE_TOLERANCE * least_size) if (spare > 0).all() else None
+        else:
+            magnitude = ahead.max() + top[objective] - lowest[objective]
+            is_whole = magnitude < 2**50 and not (reward % 1).any() and not (ahead % 1).any()
+            rounding = 0.0 if is_whole else 6 * ROUNDING * magnitude
+            loss[objective] = (2 * gains.max(initial=0.0) + rounding) / least_size[objective]
+    spare = BACKUP_SHARE / steps - loss
+    if spare.min() <= 0:
+        return None
+    share = float(min(spare[1], RELATIVE_TOLERANCE)) / 2
+    return _Ties(share * float(least_size[1]), share if graph.reward[:, 1].max() <= 0 else 0.0)
 
 
 def _distances_to_the_end(arcs: _Arcs, weights: Floats, budget: Budget) -> Floats:
@@ -139,11 +150,12 @@ def _distances_to_the_end(arcs: _Arcs, weights: Floats, budget: Budget) -> Float
 
     def fill(plane: int) -> None:
         scalar = np.column_stack([(costs * weights[plane]).sum(axis=1).clip(0), np.zeros(len(costs))])
-        cost, links = _search(_Arcs(start, source, scalar, len(entering)), unbounded, 0.0, replace(budget))
+        cost, links = _search(_Arcs(start, source, scalar, len(entering)), unbounded, _Ties(0.0, 0.0), replace(budget))
         ahead[source[links[:, 1]], plane] = cost[:, 0]
 
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(fill, range(1, len(weights) - 1)))  # the outer planes are the ideal itself
+        for _ in pool.map(fill, range(1, len(weights) - 1)):  # the outer planes are the ideal itself
+            progress.report("label setting")
     return ahead
 
 
@@ -159,7 +171,7 @@ def _slack_needed(known: Floats, weights: Floats, least: Floats) -> Floats:
     return slack
 
 
-def _search(arcs: _Arcs, bounds: _Bounds, tolerance: float, budget: Budget) -> tuple[Floats, Ints]:
+def _search(arcs: _Arcs, bounds: _Bounds, ties: _Ties, budget: Budget) -> tuple[Floats, Ints]:
     """The closed labels' costs and links."""
     first = np.array([[NO_PARENT, arcs.first]])
     least_second = np.full(len(bounds.ahead), math.inf)
@@ -174,7 +186,7 @@ def _search(arcs: _Arcs, bounds: _Bounds, tolerance: float, budget: Budget) -> t
             closed_cost=grown(search.closed_cost, closed_room),
             closed_link=grown(search.closed_link, closed_room),
         )
-        budget.spend(50 * _close_labels(arcs, bounds, tolerance, widest, search))
+        budget.spend(50 * _close_labels(arcs, bounds, ties, widest, search))
         progress.report(f"label setting, {search.counts[CLOSED]:,} labels")
     return search.closed_cost[: search.counts[CLOSED]], search.closed_link[: search.counts[CLOSED]]
 
@@ -190,6 +202,11 @@ def _nodes_of_paths(graph: Graph, links: Ints, labels: Ints) -> tuple[Nodes, Flo
         node[paths] = nodes.add(links[labels, 1], node[paths].astype(np.int32))
         values[paths] += graph.reward[links[labels, 1]]
     return nodes, values, node
+
+
+@inline
+def _is_matched(second: float, least: float, ties: _Ties) -> bool:
+    return second + ties.share * second + ties.amount >= least
 
 
 @inline
@@ -212,7 +229,7 @@ def _rise(cost: Floats, link: Ints, hole: int, first: float, second: float, pare
 
 
 @kernel
-def _close_labels(arcs: _Arcs, bounds: _Bounds, tolerance: float, widest: int, search: _Search) -> int:
+def _close_labels(arcs: _Arcs, bounds: _Bounds, ties: _Ties, widest: int, search: _Search) -> int:
     """Take labels from the heap until it is empty, room runs out or the slice ends. Returns how many were taken."""
     cost, link, least, counts = search.open_cost, search.open_link, search.least_second, search.counts
     ending, destination = len(least) - 1, arcs.destination
@@ -230,7 +247,7 @@ def _close_labels(arcs: _Arcs, bounds: _Bounds, tolerance: float, widest: int, s
         _rise(cost, link, hole, cost[last, 0], cost[last, 1], link[last, 0], link[last, 1])
 
         state = destination[choice]
-        if second >= min(least[state], least[ending]) - tolerance:
+        if _is_matched(second, min(least[state], least[ending]), ties):
             continue
         least[state], label = second, counts[CLOSED]
         _put(search.closed_cost, search.closed_link, label, first, second, parent, choice)
@@ -239,7 +256,7 @@ def _close_labels(arcs: _Arcs, bounds: _Bounds, tolerance: float, widest: int, s
             continue
         for onward in range(arcs.start[state], arcs.start[state + 1]):
             next_first, next_second = first + arcs.cost[onward, 0], second + arcs.cost[onward, 1]
-            if next_second >= min(least[destination[onward]], least[ending]) - tolerance:
+            if _is_matched(next_second, min(least[destination[onward]], least[ending]), ties):
                 continue
             may_matter = False
             for plane in range(len(bounds.limit)):

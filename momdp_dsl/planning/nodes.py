@@ -6,9 +6,8 @@ import numpy as np
 
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.fronts.graph import Graph
-from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, gather_runs, grown, offsets
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_runs, grown, offsets
 from momdp_dsl.kernels.jit import kernel
-from momdp_dsl.planning.components import UNREACHED, depths
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.scalar import Stationary
 
@@ -110,10 +109,12 @@ class Nodes:
     def _reachable(self, wanted: Ints) -> tuple[Ints, SmallInts, SmallInts, Ints]:
         choice = self._choice[: self.count]
         starts = offsets(self._edge_counts[choice])
-        reached = depths(starts[:-1], starts[1:], self._children, wanted) != UNREACHED
-        number = offsets(reached).astype(np.int32)
-        children = self._children[: self._child_count][np.repeat(reached, np.diff(starts))]
-        return choice[reached], self._seed[: self.count][reached], number[children], number[wanted].astype(np.int64)
+        reached = np.zeros(self.count, np.bool_)
+        reached[wanted] = True
+        child_count = _mark_descendants(starts, self._children, reached, np.empty(self.count, np.int32))
+        number, children = np.empty(self.count, np.int32), np.empty(child_count, np.int32)
+        _renumber(starts, self._children, reached, number, children)
+        return choice[reached], self._seed[: self.count][reached], children, number[wanted].astype(np.int64)
 
 
 def stationary_plan(problem: Problem, seeds: list[Stationary]) -> Plan:
@@ -127,6 +128,38 @@ def stationary_plan(problem: Problem, seeds: list[Stationary]) -> Plan:
 def at_root(seeds: list[Stationary]) -> tuple[Floats, Floats]:
     """Their points, and those points' sizes."""
     return np.array([seed.values[-1] for seed in seeds]), np.array([seed.sizes[-1] for seed in seeds])
+
+
+@kernel
+def _mark_descendants(starts: Ints, children: SmallInts, reached: Bools, passed: SmallInts) -> int:
+    """One sweep from new nodes to old ones, which goes back only within seeds. Counts the marked nodes' links."""
+    count = 0
+    for sweep in range(len(reached) - 1, -1, -1):
+        passed[0], size = sweep, int(reached[sweep])
+        while size > 0:
+            size -= 1
+            node = passed[size]
+            count += starts[node + 1] - starts[node]
+            for link in range(starts[node], starts[node + 1]):
+                child = children[link]
+                if child > sweep and not reached[child]:
+                    passed[size] = child
+                    size += 1
+                reached[child] = True
+    return count
+
+
+@kernel
+def _renumber(starts: Ints, children: SmallInts, reached: Bools, number: SmallInts, kept: SmallInts) -> None:
+    count = 0
+    for node in range(len(reached)):
+        number[node] = count
+        count += reached[node]
+    count = 0
+    for node in range(len(reached)):
+        for link in range(starts[node], starts[node + 1] if reached[node] else 0):
+            kept[count] = number[children[link]]
+            count += 1
 
 
 @kernel

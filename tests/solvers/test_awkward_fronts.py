@@ -273,3 +273,25 @@ def test_small_gains_add_up_along_a_chain():
             result = md.solve(spec)
         assert result.exact
         assert same_points(result.front, [[2.999, 1], [3, 0]])
+
+
+def test_label_setting_proves_a_front_that_reaches_zero_in_tenths(monkeypatch):
+    spec = md.loads("""
+        minimize fuel, risk
+        var x: 0..39 = 0; var y: 0..39 = 0
+        terminal when x == 39 and y == 39
+        rule go(dx, dy) {
+          let on_road = y == 0 or x == 39
+          fuel += 30.1 if on_road else 1 + (x * x + 7 * y) % 5 / 10
+          risk += 0 if on_road else 0.1 + 10 * ((3 * x + y * y) % 7)
+          x = clamp(x + dx, 0, 39); y = clamp(y + dy, 0, 39)
+        }
+        action e { go(1, 0) }; action s { go(0, 1) }; action w { go(-1, 0) }; action n { go(0, -1) }
+    """)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(labels, "FEWEST_EDGES", 10**9)
+        white = md.solve(spec, epsilon=0)
+    monkeypatch.delattr(exact, "ExactSets")
+    searched = md.solve(spec)
+    assert (white.exact, searched.exact, searched.front[:, 1].min()) == (True, True, 0)
+    assert same_points(searched.front, white.front)

@@ -98,9 +98,10 @@ class ExactSets:
         if self._has_short_paths or reaches.all(axis=1).any():
             return plan, none
 
-        # Losses are measured against the front's least size. Where no point collects anything, the front is flat.
-        unit = np.where(plan.sizes > 0, plan.sizes, np.inf).min(axis=0)
-        if not reaches[:, np.isinf(unit)].all():
+        # Losses are measured against the front's least size. Where every point is ideal, none can be lost.
+        is_flat = reaches.all(axis=0)
+        unit = np.where((plan.sizes > 0) & ~is_flat, plan.sizes, np.inf).min(axis=0)
+        if np.isinf(unit[~is_flat]).any():
             return plan, none + math.inf
         loss = (self._magnitudes(lower) / unit).max(axis=1) * backup_loss(self._edges, self._tolerance)
         if self._tail(float(loss.max())) <= TAIL_SHARE:
@@ -108,7 +109,7 @@ class ExactSets:
         excess = self._expected_loss(loss / BACKUP_SHARE, plan.points, reaches, budget)
         if excess <= 1:
             return plan, none
-        lost = BACKUP_SHARE * np.where(np.isinf(unit), 0.0, excess) * np.where(np.isinf(unit), 1.0, unit)
+        lost = np.where(is_flat, 0.0, BACKUP_SHARE * excess * unit)
         return plan, lost + (IDEAL_SHARE + TAIL_SHARE) * plan.sizes.max(axis=0)
 
     def _magnitudes(self, lower: LowerSets) -> Floats:

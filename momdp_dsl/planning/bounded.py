@@ -27,6 +27,8 @@ from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, growth_fac
 from momdp_dsl.planning.upper import UpperSets
 
 SMALLEST_STEP = 1.15
+# A bound that is too large by less than this factor may not need another whole round.
+NEAR_MISS = 1.3
 # Once upper sets have run out of memory, lower ones go on while each round brings the bound under this share.
 USEFUL_GAIN = 0.98
 # Past the deadline, measuring the gap of what has been found may take this long.
@@ -124,9 +126,8 @@ class _Rounds:
             gap, began = min(convex_gap, upper_gap), clock()
             if upper_limit or not has_stalled or lower.resolution > min(gap / 4, 8 * upper.resolution):
                 step = lower.advance(excess, self.budget)
-                plan = self.thinned.refined(self._grid(lower), self.budget, label)
                 before = convex_gap
-                convex_gap = self._convex_gap(plan)
+                plan, convex_gap = self._lower_round(self._grid(lower), label)
                 has_stalled = convex_gap > max(before / step**0.5, 3 * lower.resolution)
                 has_stalled |= objectives > MAX_OBJECTIVES or math.isinf(convex_gap)
                 lower.seconds = clock() - began
@@ -143,6 +144,16 @@ class _Rounds:
             self._offer(plan, min(convex_gap, upper_gap))
             if upper_limit and self._excess(self.best) > max(USEFUL_GAIN * excess, 1):
                 raise upper_limit
+
+    def _lower_round(self, grid: Floats, label: str) -> tuple[Plan, float]:
+        """The new front, and its convex gap."""
+        plan = self.thinned.refined(grid, self.budget, label)
+        gap = self._convex_gap(plan)
+        if 1 < self._excess(self._bounded(plan, gap)) < NEAR_MISS:
+            self._offer(plan, gap)
+            plan = self.thinned.refined_at_start(grid, self.budget, label)
+            gap = self._convex_gap(plan)
+        return plan, gap
 
     def _grid(self, pace: "_Pace") -> Floats:
         plan = self.best.plan

@@ -45,7 +45,7 @@ def capped_front(graph: Graph, size: int, deadline: float = math.inf) -> tuple[P
     plan, resolution = stationary_plan(problem, best.solutions), first_resolution(objectives)
     try:
         # The vertices are cheap, and all of them are wanted however coarse the rest stays.
-        thinned.refine_hull(VERTEX_RESOLUTION * spread_of(plan.points, plan.sizes), budget)
+        thinned.refine_hull(VERTEX_RESOLUTION * spread_of(plan.points, plan.sizes), budget, LABEL)
         while resolution > FINEST_RESOLUTION:
             label = f"{LABEL}: {len(plan.points):,} points"
             plan = thinned.refined(resolution * spread_of(plan.points, plan.sizes), budget, label)

@@ -195,13 +195,16 @@ def _nodes_of_paths(graph: Graph, links: Ints, labels: Ints) -> tuple[Nodes, Flo
     """Walk all paths back from their ends together. Returns the nodes, and each path's value and first node."""
     nodes = Nodes(graph)
     node = nodes.add(links[labels, 1], np.zeros(0, np.int32))
-    paths, values = np.arange(len(labels)), graph.reward[links[labels, 1]]
+    paths = np.arange(len(labels))
+    steps = [(paths, links[labels, 1])]
     while len(paths):
         labels = links[labels, 0]
         paths, labels = paths[labels != NO_PARENT], labels[labels != NO_PARENT]
-        node[paths] = nodes.add(links[labels, 1], node[paths].astype(np.int32))
-        values[paths] += graph.reward[links[labels, 1]]
-    return nodes, values, node
+        choices = links[labels, 1]
+        node[paths] = nodes.add(choices, node[paths].astype(np.int32))
+        steps.append((paths, choices))
+    paths, choices = map(np.concatenate, zip(*steps, strict=True))
+    return nodes, np.column_stack([np.bincount(paths, reward[choices]) for reward in graph.reward.T]), node
 
 
 @inline

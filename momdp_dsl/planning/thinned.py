@@ -1,6 +1,7 @@
 """Thinned lower sets, seeded with the vertices of the convex front."""
 
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from itertools import islice
 
@@ -26,6 +27,8 @@ HULL_SHARE = 0.25
 VERTICES_TRIED = 12
 # States with fewer visits than OFTEN get a coarser grid, up to COARSEST times.
 OFTEN, COARSEST = 0.3, 12
+# The part of the grid that start states get when a round has nearly met its goal.
+START_SHARE = 0.5
 # Policies that switch between vertices serve as seeds where episodes last this many steps beyond the graph's depth.
 LONG_EPISODE, SWITCHING_EDGES = 15, 3_000_000
 
@@ -53,7 +56,7 @@ class ThinnedSets:
         problem, lower = self.lower.problem, self.lower
         if not lower.seeds:
             lower.add_seeds(self.extremes.solutions, budget)
-        self.refine_hull(grid, budget)
+        self.refine_hull(grid, budget, label)
         bytes_per_seed = len(problem.origin) * (64 + 16 * len(problem.graph.target) // len(problem.graph.action))
         room, seeded = budget.memory // (8 * bytes_per_seed) - len(lower.seeds), set(map(id, lower.seeds))
         if fresh := [vertex for vertex in self.hull.solutions if id(vertex) not in seeded][: max(room, 0)]:
@@ -64,6 +67,16 @@ class ThinnedSets:
             self._add_switching_seeds(grid, budget)
         lower.sets.coarseness[:] = self._coarseness(budget, label)
         lower.run(Precision(RELATIVE_TOLERANCE, grid, False), budget, label)
+        return lower.plan()
+
+    def refined_at_start(self, grid: Floats, budget: Budget, label: str) -> Plan:
+        """After `refined`: a finer grid for the start states alone, which fills the front's widest holes cheaply."""
+        lower, graph = self.lower, self.lower.problem.graph
+        is_start = np.zeros(len(lower.problem.origin), np.bool_)
+        is_start[graph.target[graph.edge_start[-2] :]] = is_start[-1] = True
+        lower.sets.coarseness[is_start] *= START_SHARE
+        lower.run(Precision(RELATIVE_TOLERANCE, grid, False), budget, label, ~is_start)
+        lower.sets.coarseness[is_start] /= START_SHARE
         return lower.plan()
 
     def _coarseness(self, budget: Budget, label: str) -> Floats:
@@ -92,13 +105,14 @@ class ThinnedSets:
         if seeds:
             self.lower.add_points(seeds)
 
-    def refine_hull(self, grid: Floats, budget: Budget) -> None:
+    def refine_hull(self, grid: Floats, budget: Budget, label: str) -> None:
         """The hull only helps, so it gets a part of the budget and may stop short."""
         if len(grid) > MAX_OBJECTIVES:
             return
         now, work = clock(), budget.work // 3
         part = replace(budget, deadline=now + (budget.deadline - now) / 4, work=work, memory=budget.memory // 2)
-        with suppress(OverBudget):
+        outside = copy_context()  # the hull reports a bound of its own, which is not the front's
+        with suppress(OverBudget), progress.watched_by(lambda *_: outside.run(progress.report, label)):
             self.hull.refine(lambda _: HULL_SHARE * grid, part)
         budget.spend(work - part.work)
 

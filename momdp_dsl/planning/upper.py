@@ -31,7 +31,7 @@ class UpperSets:
         """The root's set on this grid. Raises OverBudget."""
         coarseness = self._thinned.lower.sets.coarseness[self._problem.origin]
         if len(grid) == 2:
-            self._thinned.refine_hull(grid, budget)
+            self._thinned.refine_hull(grid, budget, label)
             self._sets = self._staircases(grid[0] * coarseness, budget, label)
         self._sets.sets.coarseness[:] = coarseness
         self._sets.run(Precision(RELATIVE_TOLERANCE, grid, True), budget, label)

@@ -37,6 +37,8 @@ NARROW_TOLERANCE = 2e-14
 # can still bound its loss.
 PRICES = (0.5, 1e3, 1e6)
 MOST_CONFLICTS = 64
+# Sizes further apart than this could overflow the proof.
+WIDEST_RATIO = 1e100
 
 
 def is_ideal(points: Floats, sizes: Floats, ideal: Floats) -> Bools:
@@ -101,9 +103,10 @@ class ExactSets:
         # Losses are measured against the front's least size. Where every point is ideal, none can be lost.
         is_flat = reaches.all(axis=0)
         unit = np.where((plan.sizes > 0) & ~is_flat, plan.sizes, np.inf).min(axis=0)
-        if np.isinf(unit[~is_flat]).any():
+        magnitudes = self._magnitudes(lower)
+        if np.isinf(unit[~is_flat]).any() or (magnitudes / WIDEST_RATIO > unit).any():
             return plan, none + math.inf
-        loss = (self._magnitudes(lower) / unit).max(axis=1) * backup_loss(self._edges, self._tolerance)
+        loss = (magnitudes / unit).max(axis=1) * backup_loss(self._edges, self._tolerance)
         if self._tail(float(loss.max())) <= TAIL_SHARE:
             return plan, none
         excess = self._expected_loss(loss / BACKUP_SHARE, plan.points, reaches, budget)

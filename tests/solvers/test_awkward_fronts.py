@@ -203,18 +203,21 @@ def test_sets_that_only_look_stable_are_not_called_exact(chance):
     [
         # After the decision one policy is best, however long it takes.
         (
-            "s, a -> t reward (0, 1); s, b -> done reward (1, 0); t, a -> 1e-15: done reward (5, 0) | _: t reward (0, 1)",
+            "s, a -> t reward (0, 1); s, b -> done reward (1, 0)\n"
+            "t, a -> 1e-15: done reward (5, 0) | _: t reward (0, 1)",
             [[1, 0], [5, 1e15]],
         ),
         # Stalling involves chance and never ends, but costs too much time to matter.
         (
-            "s, a -> done reward (1, 1); s, b -> done reward (5, 2); s, c -> 0.5: s reward (0, 3) | _: t reward (0, 3)\n"
+            "s, a -> done reward (1, 1); s, b -> done reward (5, 2)\n"
+            "s, c -> 0.5: s reward (0, 3) | _: t reward (0, 3)\n"
             "t, a -> s; t, b -> t",
             [[1, 1], [5, 2]],
         ),
         # Every step on the cycle may end the episode.
         (
-            "s, a -> done reward (1, 1); s, b -> done reward (5, 2); s, c -> 0.5: t reward (0, 3) | _: done reward (0, 3)\n"
+            "s, a -> done reward (1, 1); s, b -> done reward (5, 2)\n"
+            "s, c -> 0.5: t reward (0, 3) | _: done reward (0, 3)\n"
             "t, a -> 0.5: s | _: done",
             [[1, 1], [5, 2]],
         ),
@@ -295,3 +298,16 @@ def test_label_setting_proves_a_front_that_reaches_zero_in_tenths(monkeypatch):
     searched = md.solve(spec)
     assert (white.exact, searched.exact, searched.front[:, 1].min()) == (True, True, 0)
     assert same_points(searched.front, white.front)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_front_that_ends_only_by_underflow_is_bounded():
+    spec = md.loads("""
+        maximize gold; minimize risk; discount 0.5
+        action wait {}
+        action take { gold += 1; risk += 1; end }
+    """)
+    result = md.solve(spec)
+    assert not result.exact
+    for worth in 0.5 ** np.arange(60):
+        assert (result.front * [1, -1] + result.epsilon >= [worth, -worth]).all(axis=1).any()

@@ -203,18 +203,21 @@ def test_sets_that_only_look_stable_are_not_called_exact(chance):
     [
         # After the decision one policy is best, however long it takes.
         (
-            "s, a -> t reward (0, 1); s, b -> done reward (1, 0); t, a -> 1e-15: done reward (5, 0) | _: t reward (0, 1)",
+            "s, a -> t reward (0, 1); s, b -> done reward (1, 0)\n"
+            "t, a -> 1e-15: done reward (5, 0) | _: t reward (0, 1)",
             [[1, 0], [5, 1e15]],
         ),
         # Stalling involves chance and never ends, but costs too much time to matter.
         (
-            "s, a -> done reward (1, 1); s, b -> done reward (5, 2); s, c -> 0.5: s reward (0, 3) | _: t reward (0, 3)\n"
+            "s, a -> done reward (1, 1); s, b -> done reward (5, 2)\n"
+            "s, c -> 0.5: s reward (0, 3) | _: t reward (0, 3)\n"
             "t, a -> s; t, b -> t",
             [[1, 1], [5, 2]],
         ),
         # Every step on the cycle may end the episode.
         (
-            "s, a -> done reward (1, 1); s, b -> done reward (5, 2); s, c -> 0.5: t reward (0, 3) | _: done reward (0, 3)\n"
+            "s, a -> done reward (1, 1); s, b -> done reward (5, 2)\n"
+            "s, c -> 0.5: t reward (0, 3) | _: done reward (0, 3)\n"
             "t, a -> 0.5: s | _: done",
             [[1, 1], [5, 2]],
         ),
@@ -273,3 +276,38 @@ def test_small_gains_add_up_along_a_chain():
             result = md.solve(spec)
         assert result.exact
         assert same_points(result.front, [[2.999, 1], [3, 0]])
+
+
+def test_label_setting_proves_a_front_that_reaches_zero_in_tenths(monkeypatch):
+    spec = md.loads("""
+        minimize fuel, risk
+        var x: 0..39 = 0; var y: 0..39 = 0
+        terminal when x == 39 and y == 39
+        rule go(dx, dy) {
+          let on_road = y == 0 or x == 39
+          fuel += 30.1 if on_road else 1 + (x * x + 7 * y) % 5 / 10
+          risk += 0 if on_road else 0.1 + 10 * ((3 * x + y * y) % 7)
+          x = clamp(x + dx, 0, 39); y = clamp(y + dy, 0, 39)
+        }
+        action e { go(1, 0) }; action s { go(0, 1) }; action w { go(-1, 0) }; action n { go(0, -1) }
+    """)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(labels, "FEWEST_EDGES", 10**9)
+        white = md.solve(spec, epsilon=0)
+    monkeypatch.delattr(exact, "ExactSets")
+    searched = md.solve(spec)
+    assert (white.exact, searched.exact, searched.front[:, 1].min()) == (True, True, 0)
+    assert same_points(searched.front, white.front)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_front_that_ends_only_by_underflow_is_bounded():
+    spec = md.loads("""
+        maximize gold; minimize risk; discount 0.5
+        action wait {}
+        action take { gold += 1; risk += 1; end }
+    """)
+    result = md.solve(spec)
+    assert not result.exact
+    for worth in 0.5 ** np.arange(60):
+        assert (result.front * [1, -1] + result.epsilon >= [worth, -worth]).all(axis=1).any()

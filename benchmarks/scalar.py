@@ -58,7 +58,9 @@ def quantecon_problem(spec, weights):
     assert model.target.min() >= 0
     moves = csr_matrix((model.probability, model.target, model.outcome_start), (len(model.action), states), copy=True)
     moves.sum_duplicates()
-    weighted = np.add.reduceat(model.probability * (model.rewards_of(np.arange(len(model.target))) @ weights), model.outcome_start[:-1])
+    weighted = np.add.reduceat(
+        model.probability * (model.rewards_of(np.arange(len(model.target))) @ weights), model.outcome_start[:-1]
+    )
     owner = np.repeat(np.arange(states), np.diff(model.choice_start))
     start = np.bincount(model.start_target, model.start_probability, states)
     return DiscreteDP(weighted, moves, model.program.discount, owner, model.action.astype(np.int64)), start

@@ -15,7 +15,9 @@ from momdp_dsl.policies.policy import Policy
 
 def controller_sizes(model: Model, controllers: Controllers, indices: Sequence[int] | Ints) -> Floats:
     """A row for each of these policies; NaN for one that may never end."""
-    return expected_returns(replace(model, reward_rows=np.abs(model.reward_rows)), controllers, controllers.roots[indices])
+    return expected_returns(
+        replace(model, reward_rows=np.abs(model.reward_rows)), controllers, controllers.roots[indices]
+    )
 
 
 def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: Bools) -> Floats:

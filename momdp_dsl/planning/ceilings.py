@@ -99,7 +99,10 @@ class Ceilings:
                 self._lower(estimate.values, margin)
                 yield
             try:
-                if not bellman.is_acyclic and (found := solved_margin(iteration, reward, estimate, gain, budget, stall)) is not None:
+                if (
+                    not bellman.is_acyclic
+                    and (found := solved_margin(iteration, reward, estimate, gain, budget, stall)) is not None
+                ):
                     self._lower(estimate.values, found)
             except _Stalled:
                 self._merge(self._tied(estimate) if number else None, budget)

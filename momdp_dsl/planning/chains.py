@@ -82,7 +82,7 @@ class Chain:
         self._rows = compact_rows(bellman.moves, self._choices, self._order, self._arithmetic)
         # A run is one large component, or all the small ones between two.
         self._runs = list(pairwise(sorted({0, len(sizes), *large, *(component + 1 for component in large)})))
-        self._blocks = {each: Block(self._rows, *self._bounds[each : each + 2].tolist(), drifts) for each in large}
+        self._blocks = {at: Block(self._rows, int(self._bounds[at]), int(self._bounds[at + 1]), drifts) for at in large}
         self._direct: dict[int, Factors | Regeneration] = {}
 
     def fork(self) -> "Chain":
@@ -121,7 +121,14 @@ class Chain:
         return factors is not None
 
     def _iterate(
-        self, component: int, b: Floats, x: Floats, tolerance: Floats, reduction: float, vectors: Vectors, budget: Budget
+        self,
+        component: int,
+        b: Floats,
+        x: Floats,
+        tolerance: Floats,
+        reduction: float,
+        vectors: Vectors,
+        budget: Budget,
     ) -> int:
         """Solve for a large component, or find a direct way to. Returns about how many passes that is worth."""
         block, experience = self._blocks[component], self.experience

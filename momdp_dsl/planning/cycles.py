@@ -58,7 +58,7 @@ def refuse_gain(problem: Problem, weights: Floats, cycles: Cycles, ending: Ints,
 def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budget) -> Merged | None:
     """Merge the fair cycles among the tied choices. None if there are none.
 
-    A state's potential is what it earns on the way to its cycle's home. Less the potentials, a fair cycle earns nothing.
+    A state's potential is what it earns on the way to its cycle's home. Less these, a fair cycle earns nothing.
     """
     graph = problem.graph._replace(reward=reward[:, None].copy())
     owner, potential = owners(graph.choice_start), np.zeros(len(problem.origin))
@@ -112,7 +112,7 @@ def _trips_home(graph: Graph, cycles: Cycles, budget: Budget) -> Values:
     edge_start, edges = gather_runs(graph.edge_start, choices)
     source = owners(edge_start)
     arrives = graph.target[edges] == cycles.home[source]
-    stop = np.bincount(source, graph.weight[edges] * arrives, count)
+    stop = np.bincount(source, graph.weight[edges] * arrives, count).astype(float)
     target = cycles.states.searchsorted(graph.target[edges[~arrives]]).astype(np.int32)
     onward = offsets(~arrives)[edge_start], target, graph.weight[edges[~arrives]]
     trips = Graph(np.arange(count + 1), graph.action[choices], graph.reward[choices], stop, *onward)

@@ -21,8 +21,8 @@ from momdp_dsl.planning.scalar import EDGES_FOR_THREADS, Extremes, Search, Stati
 MAX_OBJECTIVES = 6
 MAX_CORNERS = 500_000
 # Shares of a point's size. It enters the envelope RAISED, which moves a corner that it shares with far smaller points
-# to where its own rounding no longer hides their differences. It is NEW if it lies that far above the envelope. A height
-# within ALLOWANCE of it leaves no gap.
+# to where its own rounding no longer hides their differences. It is NEW if it lies that far above the envelope. A
+# height within ALLOWANCE of it leaves no gap.
 RAISED, NEW, ALLOWANCE = 1e-12, 1e-11, 5e-10
 # A rough solve may be off by this share of the aim.
 SLACK_SHARE = 0.2

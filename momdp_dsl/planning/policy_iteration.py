@@ -106,7 +106,9 @@ class PolicyIteration:
         """Whether to spare the search for components, which costs as much as a solve and would find little."""
         bellman = self.bellman
         is_dense = bellman.edges > max(LONG_ROW * len(bellman.owner), CHEAP_EDGES)
-        return (self.experience.is_connected or is_dense) and not (bellman.arithmetic.eliminates or self.experience.lingers)
+        return (self.experience.is_connected or is_dense) and not (
+            bellman.arithmetic.eliminates or self.experience.lingers
+        )
 
     def first_values(self, reward: Numbers, budget: Budget) -> Numbers:
         """Where a policy may never end, sweeps must start from a policy's values. From above, cycles look free."""
@@ -174,7 +176,9 @@ class PolicyIteration:
                 return
             advantages = bellman.advantages(reward, values, budget)
 
-    def _evaluate(self, reward: Numbers, values: Numbers, tolerance: Tolerance, reduction: float, budget: Budget) -> int:
+    def _evaluate(
+        self, reward: Numbers, values: Numbers, tolerance: Tolerance, reduction: float, budget: Budget
+    ) -> int:
         """Finer than the tolerance, as a sweep's moves add up the residuals along a path."""
         sizes = abs(values)
         allowed = (tolerance.amount + tolerance.share * sizes) / 4 + 8 * self.bellman.arithmetic.unit * sizes

@@ -1,7 +1,7 @@
 """The best stationary policy for one weighting of the objectives, with a proof.
 
-A policy's *size* is the expected sum of its absolute rewards. Its values are proved to ACCURACY of that (values.py), and
-a search goes on until a proved ceiling on all policies (ceilings.py) is within GAP of the best one's weighted size.
+A policy's *size* is the expected sum of its absolute rewards. Its values are proved to ACCURACY of that (values.py).
+A search goes on until a proved ceiling on all policies (ceilings.py) is within GAP of the best one's weighted size.
 """
 
 import math

@@ -17,6 +17,18 @@ def report(message: str, done: float | None = None) -> None:
 
 
 @contextmanager
+def stage(message: str) -> Iterator[None]:
+    """Report `message`, and keep it in front of what the jobs inside report."""
+    watcher = _watcher.get()
+    if watcher is None:
+        yield
+        return
+    watcher(message, None)
+    with watched_by(lambda detail, _: watcher(f"{message}; {detail}", None)):
+        yield
+
+
+@contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
     token = _watcher.set(watcher)
     try:

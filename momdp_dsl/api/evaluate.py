@@ -16,7 +16,7 @@ from momdp_dsl.decisions.rules import Rule, RulePolicy
 from momdp_dsl.decisions.transfer import carried
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.evaluation import distributions
-from momdp_dsl.evaluation.distributions import TooManyReturns, Unending
+from momdp_dsl.evaluation.distributions import TooManyReturns, Unending, checked_worth
 from momdp_dsl.evaluation.expected import expected_returns
 from momdp_dsl.evaluation.sampled import mean_returns, sample_returns
 from momdp_dsl.kernels.arrays import Floats, Ints
@@ -61,9 +61,7 @@ def mean_worth(subject: Subject, policy: Runnable, utility: Utility | None) -> t
     """The maximised expected return, or the expected utility, and its standard error if sampled. Raises Unending."""
     if utility is None and isinstance(policy, ControllerPolicy):
         values, errors = controller_returns(subject, policy.controllers, policy.controllers.roots[[policy.index]])
-        if np.isnan(values).any():
-            raise Unending
-        return values[0], None if errors is None else errors[0]
+        return checked_worth(values[0]), None if errors is None else errors[0]
     found = returns_of(subject, policy, utility)
     return found.mean_of(utility(found.returns) if utility else found.returns)
 

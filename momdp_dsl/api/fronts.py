@@ -55,7 +55,7 @@ def learn_front(
 def _scored(algo: str, arena: Arena, options: Any, learned: LearnedFront, seconds: float) -> LearnedFrontResult:
     progress.report("scoring the policies")
     values, errors = arena.controller_returns(learned.controllers)
-    ending = np.flatnonzero(~np.isnan(values[:, 0]))
+    ending = np.flatnonzero(np.isfinite(values).all(axis=1))
     kept = ending[nondominated(values[ending])]
     kept = kept[_ascending(arena.program, values[kept])]
     estimates = learned.estimates * arena.program.signs + 0.0

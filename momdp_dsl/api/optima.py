@@ -11,13 +11,14 @@ from momdp_dsl.decisions.questions import question_of
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.options import Options
+from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.records import OptimumResult
 from momdp_dsl.solvers import weighted
 from momdp_dsl.solvers.fronts import FrontOptions
 
-# How far the bound may lie above the value, as shares of the policy's size.
-OPTIMAL_WITHIN, EXACT_WITHIN = 1e-7, 1e-9
+# How far the bound may lie above an optimal value, as a share of the policy's size.
+OPTIMAL_WITHIN = 1e-7
 
 
 def solve_question(algo: str, subject: Subject, options: Options, criterion: str, given: Any) -> OptimumResult:
@@ -55,6 +56,6 @@ def _proof_fields(weights: Floats, solved: weighted.SolvedWeighted, bound: float
         return {"value": value, "bound": None, "optimal": False, "exact": False, "epsilon": None}
     bound = max(value, float(bound))
     gap = bound - value
-    exact = gap <= EXACT_WITHIN * size
+    exact = gap <= EXACT_SHARE * size
     epsilon = np.zeros(len(weights)) if exact else np.where(weights > 0, gap / weights.sum(), 0.0)
     return {"value": value, "bound": bound, "optimal": gap <= OPTIMAL_WITHIN * size, "exact": exact, "epsilon": epsilon}

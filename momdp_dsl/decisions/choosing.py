@@ -11,7 +11,7 @@ from momdp_dsl.decisions.questions import Level, Question, meeting, objective_le
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import NOISE
-from momdp_dsl.results.rounding import PRECISION
+from momdp_dsl.planning.goal import EXACT_SHARE
 
 _TOO_FINE = "needs probabilities with more digits than floating point has"
 
@@ -70,7 +70,7 @@ def _lead(one: Odds, other: Odds, points: Floats, levels: list[Level]) -> int:
     for level in levels:
         scores = level.score.values(means).clip(max=level.enough)
         size = level.score.sizes(sizes).min() if level.score.shape.is_linear else 0.0
-        if abs(scores[0] - scores[1]) > max(PRECISION * np.abs(scores).max(), NOISE * size):
+        if abs(scores[0] - scores[1]) > max(EXACT_SHARE * np.abs(scores).max(), NOISE * size):
             return 1 if scores[0] > scores[1] else -1
     return 0
 
@@ -80,5 +80,5 @@ def _beats(lottery: Odds, single: Odds, points: Floats, levels: list[Level]) -> 
     if lead := _lead(lottery, single, points, levels):
         return lead > 0
     gain = mean_of(points, lottery) - mean_of(points, single)
-    rounding = PRECISION * np.maximum(*(mean_of(np.abs(points), odds) for odds in (lottery, single)))
+    rounding = EXACT_SHARE * np.maximum(*(mean_of(np.abs(points), odds) for odds in (lottery, single)))
     return bool((gain >= -rounding).all() and (gain > rounding).any())

@@ -27,7 +27,7 @@ from momdp_dsl.language.names import Names
 from momdp_dsl.language.operators import NOISE
 from momdp_dsl.language.parser import parse_expression
 from momdp_dsl.language.printing import show
-from momdp_dsl.results.rounding import PRECISION
+from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.results.text import number
 
 _LARGEST_WEIGHT = 1e100  # so that a weighted sum stays finite
@@ -199,7 +199,7 @@ def _inequality(
         if 0 in limits and not difference.shape.is_linear:  # there is nothing to measure by
             return ties
         sizes = np.maximum(difference.sizes(points), np.abs(_formula(program, lesser, text).values(points)))
-        return ties & (np.abs(difference.values(points)) <= PRECISION * sizes)
+        return ties & (np.abs(difference.values(points)) <= EXACT_SHARE * sizes)
 
     def margin(points: Floats) -> Floats:
         values = difference.values(points)

@@ -11,6 +11,7 @@ from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.rows import find_rows, float_keys, number_rows
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
+from momdp_dsl.planning.scalar import nothing_proved
 from momdp_dsl.policies.accruing import AccruingPolicy, accrue
 from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, follow_all
 from momdp_dsl.policies.resolution import accrued_keys, droppable, dropped_bits
@@ -40,6 +41,15 @@ class Unending(Exception):
     pass
 
 
+def checked_worth(worth: Floats) -> Floats:
+    """What `expected_returns` gave, if that is a value. Raises Unending or LimitError otherwise."""
+    if np.isnan(worth).any():
+        raise Unending
+    if not np.isfinite(worth).all():
+        raise nothing_proved("value of this policy", None)
+    return worth
+
+
 class _Tail:
     """Says when the episodes that still run on a cycle no longer matter. However rare they are, they may earn much."""
 
@@ -48,9 +58,7 @@ class _Tail:
         self._collected, self._utility_size = np.zeros(len(model.program.objectives)), 0.0
         self._size, self._first_negligible = None, 0.0
         if isinstance(policy, ControllerPolicy):
-            (self._size,) = controller_sizes(model, policy.controllers, [policy.index])
-            if np.isnan(self._size).any():
-                raise Unending
+            self._size = checked_worth(controller_sizes(model, policy.controllers, [policy.index])[0])
         rewards = np.abs(model.reward_rows, order="F")
         self._largest = rewards.max(axis=0, initial=0.0)
         self._least = rewards.min(axis=0, where=rewards > 0, initial=np.inf)

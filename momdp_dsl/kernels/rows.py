@@ -1,6 +1,6 @@
 """A hash table that numbers rows of integers in the order in which it first sees them."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from momdp_dsl.kernels.jit import inline, inner, kernel
 
 MISSING = -1
 _DROPPED_BITS = 10
-
-Bits = TypeVar("Bits", int, Ints)
 
 
 class RowTable(NamedTuple):
@@ -57,12 +55,7 @@ def find_rows(table: RowTable, rows: Ints) -> Ints:
 
 def float_keys(rows: Floats) -> Ints:
     """Integers that are equal for most numbers which differ by rounding, and never for those a share of 3e-13 apart."""
-    return key_of_bits((rows + 0.0).view(np.int64))
-
-
-@inline
-def key_of_bits(bits: Bits) -> Bits:
-    return (bits + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS
+    return ((rows + 0.0).view(np.int64) + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS
 
 
 @inline

@@ -26,6 +26,8 @@ from momdp_dsl.planning.components import Components
 # Work is shared out by size alone, so that no result depends on the number of cores.
 EDGES_PER_SHARE, MOST_SHARES = 4_000_000, 16
 USUAL_STEPS = 2_000
+# The budget is looked at after so many edges. Visiting a state costs about as much as so many edges.
+EDGES_PER_SLICE, EDGES_PER_STATE = 20_000_000, 20
 # Rows with more edges than this are prefetched, so many rows ahead.
 LONG_ROW, AHEAD = 12, 3
 
@@ -98,13 +100,22 @@ class Bellman:
     ) -> Number:
         """Gauss-Seidel sweeps that switch to better choices. Returns the last one's largest move that is unsettled."""
         run, unit = self.arithmetic.run(_sweep), self.arithmetic.unit
-        if len(self.stages) == len(self.stages[0]) == 1:
-            return run(self.moves, self.stages[0][0], reward, tolerance, unit, most, values, policy)
+        at_once = 1 + EDGES_PER_SLICE // (self.edges + EDGES_PER_STATE * self.states)
 
-        def on_a_copy(share: Ints, _: Budget) -> tuple[Number, Numbers]:
+        def in_slices(share: Ints, values: Numbers, budget: Budget) -> Number:
+            for done in range(0, most, at_once):
+                budget.spend()
+                largest = run(self.moves, share, reward, tolerance, unit, min(at_once, most - done), values, policy)
+                if largest == 0:
+                    break
+            return largest
+
+        def on_a_copy(share: Ints, budget: Budget) -> tuple[Number, Numbers]:
             own = values.copy()
-            return run(self.moves, share, reward, tolerance, unit, most, own, policy), own[share]
+            return in_slices(share, own, budget), own[share]
 
+        if len(self.stages) == len(self.stages[0]) == 1:
+            return in_slices(self.stages[0][0], values, budget)
         moved = []
         for stage in self.stages:
             for share, (largest, own) in zip(stage, in_parallel(on_a_copy, stage, budget), strict=True):

@@ -22,7 +22,6 @@ from momdp_dsl.planning.goal import Goal, spread_of
 from momdp_dsl.planning.hull import MAX_OBJECTIVES
 from momdp_dsl.planning.nodes import Plan, at_root, stationary_plan
 from momdp_dsl.planning.scalar import Extremes, Stationary
-from momdp_dsl.planning.shortfall import with_rewards
 from momdp_dsl.planning.thinned import ThinnedSets, first_resolution, growth_factor
 from momdp_dsl.planning.upper import UpperSets
 
@@ -64,7 +63,7 @@ def bounded_front(problem: Problem, extremes: Extremes, goal: Goal, budget: Budg
 
     seeds = [Stationary(seed.policy, swapped(seed.values), swapped(seed.sizes)) for seed in extremes.solutions[::-1]]
     found = _Rounds(
-        with_rewards(problem, swapped(problem.graph.reward)),
+        problem.with_rewards(swapped(problem.graph.reward)),
         Extremes(seeds, swapped(extremes.ideal), extremes.stopped),
         Goal(swapped(goal.amounts), swapped(goal.relative)),
         budget,

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from momdp_dsl.errors import LimitError
 from momdp_dsl.fronts.graph import Graph, with_choices
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
@@ -34,8 +35,8 @@ def capped_front(graph: Graph, size: int, deadline: float = math.inf) -> tuple[P
         raise KeyboardInterrupt
     if has_one_point(best):
         return stationary_plan(problem, best.solutions), None
-    if best.stopped:
-        return stationary_plan(problem, best.solutions), _cut_short(best.stopped)
+    if best.stopped or not np.isfinite(best.ideal).all():
+        return stationary_plan(problem, best.solutions), _cut_short(best.stopped or "the limit of rounding")
     now, objectives = clock(), graph.reward.shape[1]
     with suppress(OverBudget):
         budget = Budget(MEMORY, now + (deadline - now) / 3, WORK // (20 if problem.on_cycle.any() else 4), size)
@@ -67,6 +68,10 @@ def _without_gain(graph: Graph, budget: Budget) -> tuple[Problem, Extremes]:
     while True:
         try:
             return problem, extremes(problem, budget)
+        except LimitError:  # what was learned is worth more than the deadline
+            if budget.deadline == math.inf:
+                raise
+            budget = replace(budget, deadline=math.inf)
         except UnlimitedGain as gain:
             keep = np.ones(len(problem.graph.action), np.bool_)
             keep[gain.switched] = False

@@ -11,10 +11,11 @@ import numpy as np
 
 from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.arithmetic import DOUBLES, Arithmetic, Numbers, ladder
 from momdp_dsl.planning.bellman import Advantages
 from momdp_dsl.planning.budget import Budget
-from momdp_dsl.planning.certificates import closed_forms, solved_margin
+from momdp_dsl.planning.certificates import closed_forms, margin_by_components, solved_margin
 from momdp_dsl.planning.chains import TooDense
 from momdp_dsl.planning.cycles import Merged, UnlimitedGain, merged_cycles, refuse_gain
 from momdp_dsl.planning.ending import Problem
@@ -34,7 +35,8 @@ class Ceilings:
 
     def __init__(self, problem: Problem, weights: Floats, policy: Ints, values: Floats | None) -> None:
         self.problem, self._weights = problem, weights
-        self.reward = _weighted(problem.graph.reward, weights)
+        self.reward = np.empty(len(problem.graph.reward))
+        _weigh(problem.graph.reward, weights, self.reward)
         self.ceiling = np.full(len(policy), np.inf)
         self._iteration = PolicyIteration(problem.bellman, policy)
         self._is_cold, self.values = values is None, np.zeros(len(policy)) if values is None else values
@@ -54,7 +56,7 @@ class Ceilings:
         self._refuse_gaining_loops(budget)
         with suppress(TooDense):
             for arithmetic in ladder(self.problem.bellman.edges):
-                steps = self._in_one_arithmetic(arithmetic, budget, slack)
+                steps = self._in_one_arithmetic(arithmetic, budget, slack if arithmetic is DOUBLES else 0.0)
                 while True:
                     with arithmetic.in_force(), np.errstate(all="ignore"):  # for this search alone, not for the asker
                         if next(steps, False) is False:
@@ -72,12 +74,13 @@ class Ceilings:
     def guess(self, budget: Budget) -> None:
         """Lower the ceiling as far as it goes without solving anything."""
         bellman, zeros = self.problem.bellman, np.zeros(len(self.values))
-        iteration = PolicyIteration(bellman, self.policy)
         with np.errstate(all="ignore"):
-            for margin in closed_forms(iteration, self.reward, zeros, self.reward):
+            for margin in closed_forms(bellman, self.reward, zeros, self.reward):
+                self._lower(zeros, margin)
+            for margin in margin_by_components(bellman, self.reward):
                 self._lower(zeros, margin)
             gain = np.add(*bellman.advantages(self.reward, self.values, budget))
-            for margin in closed_forms(iteration, self.reward, self.values, gain):
+            for margin in closed_forms(bellman, self.reward, self.values, gain):
                 self._lower(self.values, margin)
 
     def _in_one_arithmetic(self, arithmetic: Arithmetic, budget: Budget, slack: float) -> Iterator[None]:
@@ -95,7 +98,7 @@ class Ceilings:
         for number, estimate in enumerate(iteration.estimates(reward, values, tolerance, budget)):
             self.values, gain = estimate.values.astype(float, copy=False), np.add(*estimate.advantages)
             self._advantages = estimate.advantages
-            for margin in closed_forms(iteration, reward, estimate.values, gain):
+            for margin in closed_forms(bellman, reward, estimate.values, gain):
                 self._lower(estimate.values, margin)
                 yield
             try:
@@ -151,7 +154,11 @@ class Ceilings:
             self.reward[(bellman.moves.leave == 0) & (self.reward > 0)] = 0.0
 
 
-def _weighted(reward: Floats, weights: Floats) -> Floats:
-    total = reward @ weights
-    total[abs(total) <= CANCELLATION * (abs(reward) @ weights)] = 0.0
-    return total
+@kernel
+def _weigh(reward: Floats, weights: Floats, into: Floats) -> None:
+    for choice in range(len(reward)):
+        total = size = 0.0
+        for objective in range(len(weights)):
+            term = weights[objective] * reward[choice, objective]
+            total, size = total + term, size + abs(term)
+        into[choice] = total if abs(total) > CANCELLATION * size else 0.0

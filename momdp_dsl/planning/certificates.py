@@ -11,9 +11,11 @@ from itertools import islice
 
 import numpy as np
 
-from momdp_dsl.planning.arithmetic import Numbers
-from momdp_dsl.planning.bellman import Tolerance
+from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.planning.arithmetic import Number, Numbers
+from momdp_dsl.planning.bellman import Bellman, Moves, Tolerance
 from momdp_dsl.planning.budget import Budget
+from momdp_dsl.planning.components import Components
 from momdp_dsl.planning.policy_iteration import Cycles, Estimate, PolicyIteration
 
 ATTEMPTS, REFINEMENTS = 3, 3
@@ -23,36 +25,31 @@ _PARTS = 2**20
 _USELESS = 30
 
 
-def closed_forms(iteration: PolicyIteration, reward: Numbers, values: Numbers, gain: Numbers) -> Iterator[Numbers]:
+def closed_forms(bellman: Bellman, reward: Numbers, values: Numbers, gain: Numbers) -> Iterator[Numbers]:
     """Margins that take no linear system, as far as they exist. `gain` is g."""
     if not gain.max() < math.inf:
         return
-    bellman, arithmetic, moves = iteration.bellman, iteration.bellman.arithmetic, iteration.bellman.moves
-    positive = np.maximum(gain, 0)
     if bellman.is_acyclic:
-        margin = arithmetic.zeros(bellman.states)
-        bellman.sweep(
-            positive, margin, iteration.policy.copy(), Tolerance(margin.copy(), 0 * arithmetic.unit), 1, Budget(0)
-        )
-        yield margin + margin / _PARTS
+        yield from margin_by_components(bellman, gain)
         return
 
-    inner = gain.copy()
+    arithmetic, moves, inner = bellman.arithmetic, bellman.moves, gain.copy()
     inner[moves.choice_start[bellman.sources]] = -arithmetic.of(math.inf)
     # A constant is worn down by each choice's chance of stopping (MacQueen 1966). A multiple of v is by its reward.
     for sign in (0, 1 if values[bellman.sources].sum() > 0 else -1):
-        wear = sign * (reward - gain) if sign else moves.stop
-        gaining = inner > 0
-        if not (wear[gaining] > 0).all():
-            continue
-        multiple = (inner[gaining] / wear[gaining]).max(initial=0 * arithmetic.unit)
-        multiple += multiple / _PARTS
-        if sign < 0:
-            multiple = min(multiple, 1 + 0 * multiple)  # beyond 1, g would no longer bound from the right side
-        if sign == 0 or (inner <= multiple * wear).all():
+        multiple = arithmetic.run(_least_multiple)(inner, sign * (reward - gain) if sign else moves.stop)
+        # Beyond 1, g would no longer bound from the right side.
+        if multiple >= 0 and (sign >= 0 or multiple <= 1):
             margin = sign * multiple * values if sign else np.full(bellman.states, multiple)
-            bellman.fill_sources(positive, margin)
+            bellman.fill_sources(np.maximum(gain, 0), margin)
             yield margin
+
+
+def margin_by_components(bellman: Bellman, gain: Numbers) -> Iterator[Numbers]:
+    """One that is constant in each component, if every choice that gains may leave its own."""
+    levels = bellman.arithmetic.zeros(len(bellman.components.start) - 1)
+    if bellman.arithmetic.run(_level_components)(bellman.moves, bellman.components, gain, levels):
+        yield (levels + levels / _PARTS)[bellman.components.of_node]
 
 
 def solved_margin(
@@ -88,3 +85,37 @@ def solved_margin(
         extra = extra + (64 * arithmetic.unit) ** 2 * abs(margin)
         np.maximum.at(extra, bellman.owner[failed], shortage)
     return None
+
+
+@kernel
+def _least_multiple(gain: Numbers, wear: Numbers) -> Number:
+    """About the least m that is not negative and has gain <= m * wear for every choice; -1 if there is none."""
+    multiple = 0 * wear[-1]
+    for choice in range(len(gain)):
+        if gain[choice] > 0:
+            if not wear[choice] > 0:
+                return multiple * 0 - 1
+            multiple = max(multiple, gain[choice] / wear[choice])
+    multiple += multiple / _PARTS
+    for choice in range(len(gain)):
+        if gain[choice] > multiple * wear[choice]:
+            return multiple * 0 - 1
+    return multiple
+
+
+@kernel
+def _level_components(moves: Moves, components: Components, gain: Numbers, levels: Numbers) -> bool:
+    for state in components.members:
+        own = components.of_node[state]
+        for choice in range(moves.choice_start[state], moves.choice_start[state + 1]):
+            # Only half of a loss counts. The other half covers the rounding where it cancels a sum.
+            total, leave = max(gain[choice], gain[choice] / 2), moves.stop[choice]
+            for edge in range(moves.first[choice], moves.last[choice]):
+                other = components.of_node[moves.target[edge]]
+                if other != own:
+                    total, leave = total + moves.weight[edge] * levels[other], leave + moves.weight[edge]
+            if leave > 0:
+                levels[own] = max(levels[own], total / leave)
+            elif total > 0:
+                return False
+    return True

@@ -1,5 +1,6 @@
 """Cut a graph down to the choices after which the episode can be made to end, and to the states that they reach."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.fronts.graph import Graph, state_count, with_choices, with_states
 from momdp_dsl.fronts.graph import state_edges as state_edges
-from momdp_dsl.kernels.arrays import Bools, Ints, SmallInts, owners
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, owners
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.planning.bellman import Bellman, bellman_of
 from momdp_dsl.planning.components import UNREACHED, Components, Heights, depths, heights, strong_components
@@ -36,6 +37,12 @@ class Problem:
     @property
     def root(self) -> int:
         return len(self.origin) - 1
+
+    def with_rewards(self, reward: Floats, *, origin: Ints | None = None) -> "Problem":
+        """A copy that keeps the cached properties, none of which depends on the rewards."""
+        changed = copy(self)
+        vars(changed).update(graph=self.graph._replace(reward=reward), origin=self.origin if origin is None else origin)
+        return changed
 
     @cached_property
     def components(self) -> Components:

@@ -6,7 +6,7 @@ import numpy as np
 
 from momdp_dsl.kernels.arrays import Bools, Floats
 
-# A front is exact if no policy beats it by more than this share of the size.
+# A reported value is within this share of its size from the true one. A result is exact if no policy beats it by more.
 EXACT_SHARE = 1e-9
 
 

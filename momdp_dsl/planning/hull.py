@@ -34,9 +34,8 @@ class Hull:
         self._problem = problem
         self.solutions = extremes.solutions[:1]  # a solution's place is its label in the envelope
         self._envelope = Envelope(*_raised(self.solutions[0]), ALLOWANCE, extremes.ideal[-1])
-        self._planes: dict[
-            bytes, tuple[Floats, Floats]
-        ] = {}  # by weights: those, and a ceiling per state or the root's
+        # By weights: those, and their ceilings, which are kept for every state only with two objectives.
+        self._planes: dict[bytes, tuple[Floats, Floats]] = {}
         self._finished: set[bytes] = set()  # weights that were solved as far as can be
         for unit, ceiling in zip(np.eye(extremes.ideal.shape[1]), extremes.ideal.T, strict=True):
             self._note(unit, ceiling)
@@ -82,16 +81,15 @@ class Hull:
                 return
             spread = spread_of(self._envelope.points.values[: len(self.solutions)], self.sizes)
             shares = excess[is_open] / (weights[is_open] @ spread)
-            progress.report(f"bound {100 * shares.max():.3g}% of the range, {len(self.solutions):,} vertices")
-            if not self._solve_some(alive[is_open[np.argsort(-shares, kind="stable")]], allowed, budget):
-                raise OverBudget(BY_ROUNDING)
+            with progress.stage(f"bound {100 * shares.max():.3g}% of the range, {len(self.solutions):,} vertices"):
+                if not self._solve_some(alive[is_open[np.argsort(-shares, kind="stable")]], allowed, budget):
+                    raise OverBudget(BY_ROUNDING)
 
     def _solve_some(self, worst_first: Ints, aim: Floats, budget: Budget) -> bool:
         """Says whether any of the corners could be improved."""
-        problem, has_improved = self._problem, False
-        together = 1 if problem.bellman.edges < EDGES_FOR_THREADS else len(worst_first) // 8
-        together = together if together == 1 else min(max(together, SMALLEST_BATCH), LARGEST_BATCH)
-        wanted, batch = max(together, len(worst_first) // 4, 4 * (together == 1)), {}
+        at_once, wanted = _batch_sizes(len(worst_first), self._problem.bellman.edges)
+        batch: dict[bytes, int] = {}
+        has_improved = False
         labels = self._envelope.corners.labels[worst_first]
         for corner, own in zip(worst_first.tolist(), labels, strict=True):
             corners = self._envelope.corners
@@ -102,7 +100,7 @@ class Hull:
                 corners.height[corner], has_improved = self._planes[key][1][-1], True
             elif key not in self._finished:
                 batch[key], wanted, has_improved = corner, wanted - 1, True
-            if len(batch) == together:
+            if len(batch) == at_once:
                 self._solve(batch, aim, budget)
                 batch = {}
                 if wanted <= 0:
@@ -149,6 +147,14 @@ class Hull:
 
     def _note(self, weights: Floats, ceiling: Floats) -> None:
         self._planes[_key(weights)] = weights, (ceiling if len(weights) == 2 else ceiling[-1:]).copy()
+
+
+def _batch_sizes(open_corners: int, edges: int) -> tuple[int, int]:
+    """How many corners to solve side by side, and how many before all are ranked again."""
+    if edges < EDGES_FOR_THREADS:
+        return 1, max(open_corners // 4, 4)
+    at_once = min(max(open_corners // 8, SMALLEST_BATCH), LARGEST_BATCH)
+    return at_once, max(open_corners // 4, at_once)
 
 
 def _raised(solution: Stationary) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.planning.bellman import EDGES_PER_SLICE
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.krylov import Bicgstab, Vectors
 from momdp_dsl.planning.rows import Rows, relax
@@ -14,7 +15,6 @@ SAMPLED_EDGES = 256
 # Sliding sweeps take each row this often, need a chain of this many windows, and go on while they gain this factor.
 PASSES, FEWEST_WINDOWS, USEFUL_GAIN = 20, 3, 10
 FIRST_PATIENCE, MOST_STEPS = 100, 6400
-EDGES_PER_SLICE = 20_000_000
 FINEST_REDUCTION = 1e-13
 # A step this many times the residual shows a chain too slow for doubles to follow.
 SLOWEST = 1e11

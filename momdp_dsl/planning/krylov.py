@@ -62,8 +62,14 @@ def _apply(rows: Rows, first: int, last: int, vectors: Vectors, x: Floats, image
 
 @inner
 def _solve_upper(rows: Rows, first: int, last: int, x: Floats, into: Floats) -> None:
+    """Entries are read downwards too, since the processor fetches a single stream ahead of its use."""
+    upper = rows.upper
     for row in range(last - 1, first - 1, -1):
-        into[row] = plus_row(x[row], rows.upper, row, into)
+        total, entry = x[row], upper.start[row + 1]
+        while entry > upper.start[row]:
+            entry -= np.uint64(1)
+            total += upper.weight[entry] * into[upper.column[entry]]
+        into[row] = total
 
 
 @inner

@@ -134,7 +134,6 @@ class PolicyIteration:
             has_switched, has_cycled = self._adopt(policy, values) if has_choices else (False, False)
             if bellman.is_acyclic or not residual < self.limit or (residual == 0 and not has_cycled):
                 return
-            budget.spend()
             largest = abs(values).max()
             noise = NOISE_UNITS * bellman.arithmetic.unit * largest
             if largest > self.limit or not watch.goes_on(residual, noise, has_switched):
@@ -180,6 +179,7 @@ class PolicyIteration:
         self, reward: Numbers, values: Numbers, tolerance: Tolerance, reduction: float, budget: Budget
     ) -> int:
         """Finer than the tolerance, as a sweep's moves add up the residuals along a path."""
+        budget.spend()
         sizes = abs(values)
         allowed = (tolerance.amount + tolerance.share * sizes) / 4 + 8 * self.bellman.arithmetic.unit * sizes
         return self.prepare().solve(reward, values, allowed, reduction, budget)

@@ -28,9 +28,9 @@ GAP = 3e-10
 TIE = 1e-12
 # Smaller solves are mostly Python, which threads do not speed up.
 EDGES_FOR_THREADS = 50_000
-# However short the time limit, solving gets LEAST_SECONDS. One that takes INSURE_AFTER proves a policy's value to fall
-# back on. Once it is stopped, GRACE_SECONDS remain to prove what it has.
-LEAST_SECONDS, INSURE_AFTER, GRACE_SECONDS = 0.3, 1.0, 1.0
+# However short the time limit, solving gets LEAST_SECONDS. After INSURE_AFTER or a tenth of its time, it proves a
+# policy's value to fall back on. Once it is stopped, GRACE_SECONDS remain to prove what it has.
+LEAST_SECONDS, INSURE_AFTER, GRACE_SECONDS = 0.3, 5.0, 1.0
 
 
 class Stationary(NamedTuple):
@@ -43,7 +43,7 @@ class Extremes(NamedTuple):
     """For each of some weightings, normally each objective alone: a best policy that no other dominates."""
 
     solutions: list[Stationary]  # at least one; fewer than the weightings, or not the best, if proofs fell short
-    ideal: Floats  # states x weightings: no policy is worth more
+    ideal: Floats  # states x weightings: no policy is worth more; infinite where nothing is proved
     stopped: str | None
 
 
@@ -142,15 +142,15 @@ def evaluated(problem: Problem, policy: Ints, budget: Budget, hint: Hint | None 
 
 
 def extremes(problem: Problem, budget: Budget, weightings: Floats | None = None) -> Extremes:
-    """A spent budget and Ctrl-C both give what is proved so far. Raises UnlimitedGain, or LimitError if nothing is."""
-    is_front = weightings is None
+    """A spent budget and Ctrl-C both give what is proved so far. Raises UnlimitedGain, or LimitError if no value is."""
     weightings = np.eye(problem.graph.reward.shape[1]) if weightings is None else weightings
     searches, began = [Search(problem, weights) for weights in weightings], clock()
     budget = replace(budget, deadline=max(budget.deadline, began + LEAST_SECONDS))
     insurance: list[Stationary | None] = []
+    insure_at = began + min(INSURE_AFTER, max((budget.deadline - began) / 10, LEAST_SECONDS))
 
     def insure(current: Budget) -> None:
-        if not insurance and clock() > min(began + INSURE_AFTER, budget.deadline):
+        if not insurance and clock() > insure_at:
             insurance.append(None)
             if not any(search.best for search in searches):
                 late = replace(current, deadline=budget.deadline + GRACE_SECONDS, checkpoint=None)
@@ -165,10 +165,9 @@ def extremes(problem: Problem, budget: Budget, weightings: Floats | None = None)
     solutions = [search.best for search in searches if search.best] or [found for found in insurance if found]
     if not solutions and not stopped and (found := evaluated(problem, problem.ending_policy, budget)):
         solutions = [found]
-    ideal = np.column_stack([search.ceiling for search in searches])
-    if not solutions or (is_front and not np.isfinite(ideal[-1]).all()):
-        raise _nothing_proved("bound on the optimum" if solutions else "policy's value", stopped)
-    return Extremes(solutions, ideal, stopped)
+    if not solutions:
+        raise nothing_proved("policy's value", stopped)
+    return Extremes(solutions, np.column_stack([search.ceiling for search in searches]), stopped)
 
 
 def run_all(problem: Problem, job: Callable[[Item, Budget], None], items: list[Item], budget: Budget) -> None:
@@ -181,8 +180,7 @@ def run_all(problem: Problem, job: Callable[[Item, Budget], None], items: list[I
 
 def highest(problem: Problem, reward: Floats, budget: Budget) -> float:
     """A ceiling on any policy's expected sum of `reward`, which has a number per choice. It may be a little loose."""
-    alone = replace(problem, graph=problem.graph._replace(reward=reward[:, None].copy()))
-    ceilings = Ceilings(alone, np.ones(1), problem.ending_policy, None)
+    ceilings = Ceilings(problem.with_rewards(reward[:, None].copy()), np.ones(1), problem.ending_policy, None)
     with suppress(UnlimitedGain):
         for _ in ceilings.tightening(budget):
             if ceilings.ceiling[-1] - ceilings.values[-1] <= 1e-6 * max(abs(ceilings.values[-1]), 1.0):
@@ -200,7 +198,7 @@ def _wrap_up(searches: list[Search], grace: Budget) -> None:
             search.offer(search.policy, grace)
 
 
-def _nothing_proved(what: str, stopped: str | None) -> BaseException:
+def nothing_proved(what: str, stopped: str | None) -> BaseException:
     if stopped == INTERRUPTED:
         return KeyboardInterrupt()
     if stopped:

@@ -1,7 +1,5 @@
 """A problem restated so that every value is a shortfall from the state's ideal point."""
 
-from copy import copy
-
 import numpy as np
 
 from momdp_dsl.fronts.graph import Graph, state_count, with_choices
@@ -10,13 +8,6 @@ from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, offsets, 
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.components import strong_components
 from momdp_dsl.planning.ending import Problem, ending_problem, state_edges
-
-
-def with_rewards(problem: Problem, reward: Floats) -> Problem:
-    """A copy that keeps what the problem has worked out about its shape."""
-    changed = copy(problem)
-    vars(changed)["graph"] = problem.graph._replace(reward=reward)
-    return changed
 
 
 def expected_next(graph: Graph, values: Floats) -> Floats:
@@ -73,9 +64,7 @@ def upper_problem(problem: Problem, ideal: Floats, slack: Floats) -> Problem:
     reward = shortfall_rewards(graph, ideal) + rounding
     leader, is_inside = certain_cycles(graph, (reward >= -expected_next(graph, slack) - slack[owner]).all(axis=1))
     if not is_inside.any():
-        restated = with_rewards(problem, reward)
-        vars(restated)["origin"] = np.arange(len(problem.origin))
-        return restated
+        return problem.with_rewards(reward, origin=np.arange(len(problem.origin)))
 
     # Making a step free only raises values, unless it gained. No cycle gains, so a policy that passes through a group
     # gains at most all of its steps' gains, and the ways out get those.

@@ -17,7 +17,6 @@ from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan
 from momdp_dsl.planning.scalar import Extremes, Stationary, evaluated
-from momdp_dsl.planning.shortfall import with_rewards
 from momdp_dsl.planning.switching import neighbouring_pairs, switching_seeds
 from momdp_dsl.planning.visits import Visits
 
@@ -123,7 +122,7 @@ def _has_long_episodes(problem: Problem, seeds: list[Stationary], budget: Budget
     if not problem.on_cycle.any() or 2 * len(problem.origin) * len(graph.target) > SWITCHING_EDGES * len(graph.action):
         return False
     counting, long = (
-        with_rewards(problem, np.ones((len(graph.action), 1))),
+        problem.with_rewards(np.ones((len(graph.action), 1))),
         LONG_EPISODE + max(map(len, problem.stages)),
     )
     counts = (evaluated(counting, seed.policy, budget) for seed in seeds)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momdp_dsl import progress
 from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.planning.arithmetic import DOUBLES, TINY, Numbers, ladder
@@ -44,6 +45,8 @@ def proved_values(
     objectives, signed = reward.shape[1], np.maximum(np.concatenate([reward.T, -reward.T]), 0.0)
     sums, open_rows = np.zeros_like(signed), np.flatnonzero(signed.any(axis=1)).tolist()
     sums[open_rows] = np.inf
+    if bellman.edges > CHEAP_EDGES:
+        progress.report("proving values")
     with np.errstate(all="ignore"), suppress(TooDense):
         for arithmetic in ladder(bellman.edges):
             with arithmetic.in_force():
@@ -109,7 +112,7 @@ class _Prover:
 
 def _margins(iteration: PolicyIteration, reward: Numbers, estimate: Estimate, budget: Budget) -> Iterator[Numbers]:
     error = abs(estimate.advantages.value) + estimate.advantages.error
-    yield from closed_forms(iteration, reward, estimate.values, error)
+    yield from closed_forms(iteration.bellman, reward, estimate.values, error)
     if not iteration.bellman.is_acyclic:
         margin = solved_margin(iteration, reward, estimate, error, budget)
         if margin is not None:

@@ -16,7 +16,7 @@ from momdp_dsl.options import Options
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.ending import NoEnding, Problem, ending_problem
 from momdp_dsl.planning.goal import Goal
-from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes
+from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes, nothing_proved
 from momdp_dsl.policies.policy import Policies
 
 SHOWN_STATES = 8
@@ -78,7 +78,7 @@ def posed(model: Model, budget: Budget, weightings: Floats | None = None) -> tup
     graph = rooted_graph(model.choice_start, model.action, steps, model.start_target, model.start_probability)
     try:
         problem = ending_problem(graph, is_connected=True)
-        return problem, extremes(problem, budget, weightings)
+        found = extremes(problem, budget, weightings)
     except NoEnding as trap:
         raise MomdpError(
             f"{model.program.name}: no policy is sure to end, and with discount 1 only policies that end count.\n"
@@ -94,6 +94,9 @@ def posed(model: Model, budget: Budget, weightings: Floats | None = None) -> tup
             f"{_listed(model, gain.states, gain.actions)}\n"
             "Make the cycle cost something, or try --set discount=0.95 or --set horizon=100."
         ) from None
+    if weightings is None and not np.isfinite(found.ideal[-1]).all():
+        raise nothing_proved("bound on the optimum", found.stopped)
+    return problem, found
 
 
 def _listed(model: Model, states: Ints, actions: Ints | None) -> str:

@@ -1,6 +1,6 @@
 """What must not depend on when or where a comparison ran."""
 
-TIMED = ("seconds", "seconds_to_target")
+TIMED = ("seconds", "build_seconds", "seconds_to_target")
 
 
 def untimed(found):

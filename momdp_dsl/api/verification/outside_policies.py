@@ -19,7 +19,7 @@ import gymnasium
 import numpy as np
 
 from momdp_dsl.api.verification.user_code import AgentFailure, blaming, parameters_of, wanted_keywords
-from momdp_dsl.evaluation.distributions import TooManyReturns, Unending, merged, return_distribution
+from momdp_dsl.evaluation.distributions import TooManyReturns, Unending, checked_worth, merged, return_distribution
 from momdp_dsl.evaluation.expected import expected_returns
 from momdp_dsl.kernels.arrays import Floats, gather_runs
 from momdp_dsl.model.model import END, Model
@@ -198,9 +198,7 @@ def outside_returns(model: Model, policy: Any, *, only_mean: bool) -> Distributi
     if unrolled.explore() and unrolled.is_faithful():
         chain = unrolled.as_model()
         only_policy = stationary_controllers(model.observations[:0], np.zeros(0, np.int64))
-        mean = expected_returns(chain, only_policy)
-        if np.isnan(mean).any():
-            raise Unending
+        mean = checked_worth(expected_returns(chain, only_policy))
         if only_mean:
             return Distribution(mean, np.ones(1))
         with suppress(TooManyReturns):

@@ -20,7 +20,7 @@ from momdp_dsl.results.records import FrontResult, Result, UtilityResult
 from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.results.text import vector
 from momdp_dsl.solvers import esr, exact
-from momdp_dsl.solvers.fronts import SolvedFront, posed
+from momdp_dsl.solvers.fronts import posed
 
 SOLVERS = ("exact", "esr")
 
@@ -65,7 +65,7 @@ class Truth:
         solved = exact.solve(self.subject.model, self._options["exact"])
         stop_if_interrupted(solved.stopped)
         signs = self.subject.program.signs
-        return Optimum(solved.points, solved.epsilon, signs, rounding_of(_sizes_of(solved)), solved.stopped)
+        return Optimum(solved.points, solved.epsilon, signs, rounding_of(solved.sizes), solved.stopped)
 
     @cached_property
     def ranges(self) -> Floats:
@@ -117,14 +117,10 @@ class Truth:
         model = self.subject.model
         try:
             negated = replace(model, reward_rows=-model.reward_rows[:, [objective]])
-            (worst,) = posed(negated, self._options["exact"].budget())[1].solutions
+            worst = posed(negated, self._options["exact"].budget())[1].solutions[0]
         except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
             return 0.0
         return float(front[:, objective].max() + worst.values[-1, 0])
-
-
-def _sizes_of(solved: SolvedFront) -> Floats:
-    return np.abs(solved.points)
 
 
 def _optimum(utility: Utility, best: float, distribution: Distribution) -> Optimum:

@@ -16,7 +16,7 @@ from momdp_dsl.policies.policy import Policies
 from momdp_dsl.solvers.fronts import DEFAULT_SHARE, FrontOptions, SolvedFront, posed
 
 # Without a bound from the user, a front that has taken this much work settles for DEFAULT_SHARE of each range.
-WORK_FOR_EXACT = 10_000_000_000
+WORK_FOR_EXACT = 3_000_000_000
 # A point that is left out may lie this share of its size above the vertices, and the front still be exact.
 DROPPED_SHARE = 0.1 * EXACT_SHARE
 

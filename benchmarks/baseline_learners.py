@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import momdp_dsl as md
-from momdp_dsl.fronts.indicators import additive_epsilon
+from momdp_dsl.pareto.indicators import additive_epsilon
 
 SEEDS, TUNING_SEEDS = range(10), range(100, 102)
 FRONT_LEARNERS, UTILITY_LEARNERS = ("linear-q", "lexicographic-q"), ("nsw-q", "eupg", "mocac")

@@ -5,7 +5,7 @@ import numpy as np
 import momdp_dsl as md
 from benchmarks.baselines import boa_star, numpy_white
 from benchmarks.timing import show, timed
-from momdp_dsl.api.subjects import Subject
+from momdp_dsl.model.compiled import Subject
 
 
 def random_spec(objectives, states, horizon, seed):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import momdp_dsl as md
-from momdp_dsl.fronts.indicators import additive_epsilon
+from momdp_dsl.pareto.indicators import additive_epsilon
 
 SEEDS = range(10)
 NEW_SPECS = sorted((Path(__file__).parents[1] / "tests" / "learners" / "specs").glob("*.momdp"))

@@ -6,7 +6,7 @@ from string import Template
 
 from benchmarks.reproduce import cdqn_paper, pq_paper
 from benchmarks.reproduce.study import Study
-from momdp_dsl.files import atomic_write
+from momdp_dsl.base.files import atomic_write
 
 HERE = Path(__file__).parent
 

@@ -6,10 +6,10 @@ import numpy as np
 
 import momdp_dsl as md
 from benchmarks.reproduce.study import Study, curves_of, mean_curve, settled_at, spread, table
-from momdp_dsl.api.subjects import Subject
 from momdp_dsl.envs.world import world_of_program
-from momdp_dsl.fronts.indicators import hypervolume
 from momdp_dsl.learners.pq import PqLearner, PqOptions
+from momdp_dsl.model.compiled import Subject
+from momdp_dsl.pareto.indicators import hypervolume
 from momdp_dsl.views.curves import Page, Panel, Series, figure_of
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import momdp_dsl as md
-from momdp_dsl.api.comparing.tallies import estimate
-from momdp_dsl.files import atomic_write
+from momdp_dsl.base.files import atomic_write
+from momdp_dsl.comparison.summaries import estimate
 from momdp_dsl.views.curves import Series
 from momdp_dsl.views.style import encoded
 

@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import typer
 
-from momdp_dsl import progress
-from momdp_dsl.api.algorithms import ALGORITHMS
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.cli.status import Status
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.jit import on_compile
 from momdp_dsl.language.diagnostics import SpecError, printable
 from momdp_dsl.language.loading import parse_value
+from momdp_dsl.solving.algorithms import ALGORITHMS
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

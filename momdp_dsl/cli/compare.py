@@ -8,10 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from momdp_dsl.api.compare import compare
-from momdp_dsl.api.comparing.plan import DEFAULT_SEEDS
-from momdp_dsl.api.comparing.sweeps import RUNS
-from momdp_dsl.api.verification.settings import DEFAULT_TOLERANCE
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.cli.common import (
     BAD_INPUT,
     INTERRUPTED,
@@ -24,9 +21,12 @@ from momdp_dsl.cli.common import (
     with_algorithm_options,
     working,
 )
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.comparison.compare import compare
+from momdp_dsl.comparison.plan import DEFAULT_SEEDS
+from momdp_dsl.comparison.sweeps import RUNS
 from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.language.loading import parse_value
+from momdp_dsl.verification.settings import DEFAULT_TOLERANCE
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:

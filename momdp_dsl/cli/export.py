@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from momdp_dsl.api import exchange as api
 from momdp_dsl.cli.common import SetOption, SpecArgument, constants_of, warn, working
+from momdp_dsl.exchange import conversions as api
 from momdp_dsl.language.diagnostics import printable
 
 

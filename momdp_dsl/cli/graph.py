@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from momdp_dsl.api import views
 from momdp_dsl.cli.common import SetOption, constants_of, warn, working
+from momdp_dsl.views import show as views
 
 
 def command(

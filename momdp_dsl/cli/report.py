@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from momdp_dsl.api import views
 from momdp_dsl.cli.common import working
 from momdp_dsl.cli.pick import ResultArgument
+from momdp_dsl.views import show as views
 
 
 def command(

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from momdp_dsl.api import simulate as api
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, working
 from momdp_dsl.cli.pick import ResultArgument
+from momdp_dsl.simulation import simulate as api
 
 
 def command(

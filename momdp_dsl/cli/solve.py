@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from momdp_dsl.api import solve as api
-from momdp_dsl.api.algorithms import ALGORITHMS, options_for
+from momdp_dsl.base.files import check_writable
+from momdp_dsl.base.foreign import output_diverted
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
-from momdp_dsl.files import check_writable
-from momdp_dsl.foreign import output_diverted
+from momdp_dsl.solving import solve as api
+from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
 
 _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALGORITHMS.items())
 
@@ -43,7 +43,7 @@ def command(
             if out.lower().endswith((".json", ".png", ".svg", ".pdf", ".html", ".xlsx")):
                 warn("warning: --out writes a saved result, whatever the ending; see --json, --plot and --out FILE.csv")
         if plot is not None:
-            from momdp_dsl.api.views import check_plot_path
+            from momdp_dsl.views.show import check_plot_path
 
             check_plot_path(plot)
         for why in options_for(algo, options).idle().values():

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from momdp_dsl.api.solve import LEARNERS
-from momdp_dsl.api.verification.junit import write_junit
-from momdp_dsl.api.verification.report import Check, Report
-from momdp_dsl.api.verification.settings import DEFAULT_TOLERANCE, settings_from
-from momdp_dsl.api.verify import run_checks
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.files import check_writable
+from momdp_dsl.base.foreign import output_diverted
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.files import check_writable
-from momdp_dsl.foreign import output_diverted
+from momdp_dsl.solving.solve import LEARNERS
+from momdp_dsl.verification.junit import write_junit
+from momdp_dsl.verification.report import Check, Report
+from momdp_dsl.verification.settings import DEFAULT_TOLERANCE, settings_from
+from momdp_dsl.verification.verify import run_checks
 
 
 @with_algorithm_options

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler.liveness import kept_cells
 from momdp_dsl.kernels.arrays import Floats, Ints

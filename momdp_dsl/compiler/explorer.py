@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from momdp_dsl import limits, progress
+from momdp_dsl.base import limits, progress
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.compiler import expansion as kernel
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler.branches import new_queue
@@ -22,7 +23,6 @@ from momdp_dsl.compiler.expansion import (
 from momdp_dsl.compiler.faults import Step, situated, step_error
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.states import new_states, observations
-from momdp_dsl.errors import LimitError
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.kernels.rows import with_room

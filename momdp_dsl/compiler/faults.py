@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler.assembler import Machine
 from momdp_dsl.compiler.program import Program

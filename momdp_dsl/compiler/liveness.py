@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.kernels.arrays import Ints, offsets
 from momdp_dsl.language.diagnostics import Span, past_limit

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler.assembler import Assembler, Machine
 from momdp_dsl.compiler.control import ExpressionCompiler
@@ -15,7 +16,6 @@ from momdp_dsl.compiler.machine import FAILURE, execute
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.storage import Halt
 from momdp_dsl.compiler.values import Cell
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.language import syntax

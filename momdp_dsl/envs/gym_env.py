@@ -12,10 +12,10 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.simulator import ENDED, FAILED, Simulator, failure, new_simulator
 from momdp_dsl.envs.world import RESET, perform
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.model.build import build_model

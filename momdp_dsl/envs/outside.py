@@ -8,10 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.foreign import described
 from momdp_dsl.compiler.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.foreign import described
 
 _RESET_ANSWER = ("observation", "info")
 _STEP_ANSWER = ("observation", "reward", "terminated", "truncated", "info")

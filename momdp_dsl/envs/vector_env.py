@@ -12,9 +12,9 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.envs.gym_env import Info, InvalidAction, SpecEnv, first_draw, text_of, valid_actions
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 
 Seeds = int | Sequence[int | None] | None

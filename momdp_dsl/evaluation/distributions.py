@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.evaluation.sizes import controller_sizes
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, owners

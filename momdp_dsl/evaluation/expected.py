@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl import limits
-from momdp_dsl.fronts.graph import Graph, Outcomes, graph_of, start_outcomes, state_edges, with_states
+from momdp_dsl.base import limits
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, gather_runs, grown, offsets
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import RowTable, add_row, add_rows, find_rows, new_table, with_room
@@ -14,6 +13,7 @@ from momdp_dsl.planning.bellman import bellman_of
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.components import strong_components
 from momdp_dsl.planning.ending import Routes
+from momdp_dsl.planning.graph import Graph, Outcomes, graph_of, start_outcomes, state_edges, with_states
 from momdp_dsl.planning.values import proved_values
 from momdp_dsl.policies.controller import NO_NODE, Controllers, LinkTables, follow
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
-from momdp_dsl.errors import LimitError
 from momdp_dsl.evaluation.distributions import PATIENCE, Unending
 from momdp_dsl.evaluation.sizes import controller_sizes
 from momdp_dsl.kernels.arrays import Floats, Ints

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from momdp_dsl.base.spreadsheets import FORMULA, TEXT_MARK
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.printing import show_data
-from momdp_dsl.spreadsheets import FORMULA, TEXT_MARK
 
 POINT, COMMA = ".", ","
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

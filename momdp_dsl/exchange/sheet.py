@@ -11,13 +11,13 @@ from sys import intern
 
 import numpy as np
 
-from momdp_dsl import limits
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base import limits
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.spreadsheets import NOTE, REQUIRED, SEPARATORS, roles_of
 from momdp_dsl.exchange import cells
 from momdp_dsl.exchange.specs import refusal
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import show
-from momdp_dsl.spreadsheets import NOTE, REQUIRED, SEPARATORS, roles_of
 
 MOST_TITLE_ROWS = 100
 _NUMERIC = re.compile(r"\W*\d")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, owners
 from momdp_dsl.language.diagnostics import NOWHERE, printable
 from momdp_dsl.language.headroom import headroom

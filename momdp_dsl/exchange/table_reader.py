@@ -6,24 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from momdp_dsl.exchange import cells
-from momdp_dsl.exchange.goals import reference_line
-from momdp_dsl.exchange.sheet import Numbers, Sheet
-from momdp_dsl.exchange.specs import (
-    absorbing_states,
-    checked_discount,
-    checked_horizon,
-    objective_name,
-    refusal,
-    spec_of,
-    summing_to_one,
-)
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.language.diagnostics import SpecError, counted, nearest
-from momdp_dsl.language.operators import NOISE
-from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.listing import END_NAME, Listing
-from momdp_dsl.spreadsheets import (
+from momdp_dsl.base.spreadsheets import (
     ACTION,
     ACTION_INDEX,
     DISCOUNT,
@@ -41,6 +24,23 @@ from momdp_dsl.spreadsheets import (
     role_of,
     roles_of,
 )
+from momdp_dsl.exchange import cells
+from momdp_dsl.exchange.goals import reference_line
+from momdp_dsl.exchange.sheet import Numbers, Sheet
+from momdp_dsl.exchange.specs import (
+    absorbing_states,
+    checked_discount,
+    checked_horizon,
+    objective_name,
+    refusal,
+    spec_of,
+    summing_to_one,
+)
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.language.diagnostics import SpecError, counted, nearest
+from momdp_dsl.language.operators import NOISE
+from momdp_dsl.language.spec import Spec
+from momdp_dsl.model.listing import END_NAME, Listing
 
 EMPTY = -1
 _MOST_LISTED = 5

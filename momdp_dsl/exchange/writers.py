@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from scipy.sparse import csr_array
 
-from momdp_dsl import spreadsheets
+from momdp_dsl.base import spreadsheets
 from momdp_dsl.exchange.cells import name_cells, number_cells
 from momdp_dsl.exchange.goals import reference_text, utilities_text
 from momdp_dsl.kernels.arrays import owners

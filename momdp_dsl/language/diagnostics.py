@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from momdp_dsl.errors import LimitError, MomdpError
-from momdp_dsl.limits import Limit
+from momdp_dsl.base.errors import LimitError, MomdpError
+from momdp_dsl.base.limits import Limit
 
 _SHOWN_BEFORE, _SHOWN_AFTER = 80, 100  # characters of a long line, around the caret
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.language import decimals, syntax
 from momdp_dsl.language import operators as op
 from momdp_dsl.language.diagnostics import Span, SpecError, counted, error, past_limit

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 
 CALL_DEPTH_PER_NESTING = 8  # inlined rules and defs may nest this much deeper than text
 _FRAMES_PER_LEVEL = 12

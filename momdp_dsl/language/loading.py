@@ -7,9 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from momdp_dsl import limits
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.files import ZIP_MARK
+from momdp_dsl.base import limits
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.files import ZIP_MARK
 from momdp_dsl.language import slips, syntax
 from momdp_dsl.language.diagnostics import Source, Span, error, nearest, printable
 from momdp_dsl.language.evaluator import Evaluator, kind_of

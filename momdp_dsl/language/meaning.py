@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.language import operators as op
 from momdp_dsl.language import spec as declared
 from momdp_dsl.language.diagnostics import Diagnostic, Span, counted, error, nearest, past_limit, where

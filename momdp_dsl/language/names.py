@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.language import slips, syntax
 from momdp_dsl.language.diagnostics import Diagnostic, Span, counted, error, nearest, past_limit, warning, where
 from momdp_dsl.language.evaluator import AGGREGATES, SEARCHES

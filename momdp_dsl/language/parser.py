@@ -10,7 +10,7 @@ from typing import Any
 
 from lark import Lark, UnexpectedToken
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.language import slips
 from momdp_dsl.language.assembly import assemble
 from momdp_dsl.language.diagnostics import Source, Span, past_limit

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.language import decimals
 from momdp_dsl.language import operators as op
 from momdp_dsl.language.diagnostics import Span, error, nearest, past_limit, where

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lark.lexer import TerminalDef
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.language import slips
 from momdp_dsl.language.diagnostics import Source, Span, error, past_limit
 

@@ -6,12 +6,12 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.limits import Limit
+from momdp_dsl.base.options import Options
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.limits import Limit
-from momdp_dsl.options import Options
 from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.results.learned import LearnedFront
 from momdp_dsl.results.learned_policy import LearnedPolicy

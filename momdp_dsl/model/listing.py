@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.rows import number_rows

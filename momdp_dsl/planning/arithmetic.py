@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from momdp_dsl.fronts.workspace import ROUNDING
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.pareto.workspace import ROUNDING
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Number = Any  # a float or a Decimal

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.kernels.arrays import Ints, owners
 from momdp_dsl.kernels.jit import inline, inner, kernel
 from momdp_dsl.kernels.prefetch import prefetch
 from momdp_dsl.planning.arithmetic import DOUBLES, Arithmetic, Number, Numbers
 from momdp_dsl.planning.budget import Budget, in_parallel
 from momdp_dsl.planning.components import Components
+from momdp_dsl.planning.graph import Graph
 
 # Work is shared out by size alone, so that no result depends on the number of cores.
 EDGES_PER_SHARE, MOST_SHARES = 4_000_000, 16

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.indicators import additive_epsilon
-from momdp_dsl.fronts.polytopes import gap_to_polytope
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
+from momdp_dsl.pareto.indicators import additive_epsilon
+from momdp_dsl.pareto.polytopes import gap_to_polytope
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE, ROUNDING
 from momdp_dsl.planning.budget import BY_ROUNDING, INTERRUPTED, Budget, OverBudget, OverMemory
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.exactness import IDEAL_SHARE, is_ideal

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from momdp_dsl.errors import LimitError
-from momdp_dsl.fronts.graph import Graph, with_choices
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, ending_problem
 from momdp_dsl.planning.exactness import has_one_point
 from momdp_dsl.planning.goal import spread_of
+from momdp_dsl.planning.graph import Graph, with_choices
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan, stationary_plan
 from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from momdp_dsl.fronts.workspace import CANCELLATION
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.pareto.workspace import CANCELLATION
 from momdp_dsl.planning.arithmetic import DOUBLES, Arithmetic, Numbers, ladder
 from momdp_dsl.planning.bellman import Advantages
 from momdp_dsl.planning.budget import Budget

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.graph import Graph, state_edges, with_choices
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, offsets, owners
 from momdp_dsl.planning.bellman import bellman_of
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.components import strong_components
 from momdp_dsl.planning.ending import Problem, Routes, ending_problem
+from momdp_dsl.planning.graph import Graph, state_edges, with_choices
 from momdp_dsl.planning.policy_iteration import Cycles
 from momdp_dsl.planning.values import Values, proved_values
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.graph import Graph, state_count, with_choices, with_states
-from momdp_dsl.fronts.graph import state_edges as state_edges
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, owners
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.planning.bellman import Bellman, bellman_of
 from momdp_dsl.planning.components import UNREACHED, Components, Heights, depths, heights, strong_components
+from momdp_dsl.planning.graph import Graph, state_count, with_choices, with_states
+from momdp_dsl.planning.graph import state_edges as state_edges
 
 _NONE = -1
 

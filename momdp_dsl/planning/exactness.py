@@ -14,16 +14,16 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from momdp_dsl.fronts.backup import backup_loss
-from momdp_dsl.fronts.dominance import nondominated
-from momdp_dsl.fronts.graph import Graph
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, owners
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.pareto.dominance import nondominated
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE
+from momdp_dsl.planning.backup import backup_loss
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.components import UNREACHED, depths, heights, strong_components
 from momdp_dsl.planning.ending import Problem, state_edges
 from momdp_dsl.planning.goal import EXACT_SHARE
+from momdp_dsl.planning.graph import Graph
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan, at_root
 from momdp_dsl.planning.scalar import Extremes, highest

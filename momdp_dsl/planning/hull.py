@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.envelope import Envelope
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.rows import float_keys
+from momdp_dsl.pareto.envelope import Envelope
 from momdp_dsl.planning.budget import BY_ROUNDING, Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.goal import spread_of

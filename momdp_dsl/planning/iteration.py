@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.backup import NEW_NODE, Sets
-from momdp_dsl.fronts.dominance import nondominated, prune_each
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, Precision
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_spans, grown, offsets
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.pareto.dominance import nondominated, prune_each
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE, Precision
+from momdp_dsl.planning.backup import NEW_NODE, Sets
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.ending import Problem, state_edges
 from momdp_dsl.planning.nodes import Nodes, Plan, at_root

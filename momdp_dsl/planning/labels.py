@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.dominance import nondominated
-from momdp_dsl.fronts.graph import Graph
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats, Ints, grown, offsets, owners
 from momdp_dsl.kernels.jit import inline, kernel
+from momdp_dsl.pareto.dominance import nondominated
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE, ROUNDING
 from momdp_dsl.planning.budget import THREADS, Budget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.exactness import BACKUP_SHARE, is_ideal, longest_path
 from momdp_dsl.planning.goal import EXACT_SHARE
+from momdp_dsl.planning.graph import Graph
 from momdp_dsl.planning.nodes import Nodes, Plan, at_root
 from momdp_dsl.planning.scalar import Extremes
 from momdp_dsl.planning.shortfall import shortfall_rewards

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momdp_dsl.fronts.dominance import nondominated
-from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, gather_runs, grown, offsets
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.pareto.dominance import nondominated
 from momdp_dsl.planning.ending import Problem
+from momdp_dsl.planning.graph import Graph
 from momdp_dsl.planning.scalar import Stationary
 
 NO_SEED = -1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.planning.arithmetic import Number, Numbers
 from momdp_dsl.planning.bellman import LONG_ROW, Advantages, Bellman, Tolerance

@@ -7,9 +7,9 @@ step of elimination without subtraction.
 
 import numpy as np
 
-from momdp_dsl.fronts.workspace import ROUNDING
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.pareto.workspace import ROUNDING
 from momdp_dsl.planning.arithmetic import TINY
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.iterative import Block

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.errors import LimitError
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import INTERRUPTED, Budget, Item, OverBudget, in_parallel

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from momdp_dsl.fronts.graph import Graph, state_count, with_choices
-from momdp_dsl.fronts.workspace import ROUNDING
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, offsets, owners
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.pareto.workspace import ROUNDING
 from momdp_dsl.planning.components import strong_components
 from momdp_dsl.planning.ending import Problem, ending_problem, state_edges
+from momdp_dsl.planning.graph import Graph, state_count, with_choices
 
 
 def expected_next(graph: Graph, values: Floats) -> Floats:

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, offsets
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.components import UNREACHED, depths
+from momdp_dsl.planning.graph import Graph
 from momdp_dsl.planning.nodes import Nodes
 from momdp_dsl.planning.scalar import Stationary
 

@@ -7,10 +7,10 @@ from itertools import islice
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, Precision
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE, Precision
 from momdp_dsl.planning.budget import Budget, OverBudget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.backup import backup_loss
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE, ROUNDING, Precision
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats, offsets, owners
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE, ROUNDING, Precision
+from momdp_dsl.planning.backup import backup_loss
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.planning.iteration import SetIteration

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl import progress
-from momdp_dsl.fronts.workspace import CANCELLATION
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.pareto.workspace import CANCELLATION
 from momdp_dsl.planning.arithmetic import DOUBLES, TINY, Numbers, ladder
 from momdp_dsl.planning.bellman import Bellman
 from momdp_dsl.planning.budget import Budget, in_parallel

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from momdp_dsl.fronts.graph import Graph
 from momdp_dsl.kernels.arrays import Floats, Ints, owners
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.ending import Problem
 from momdp_dsl.planning.goal import EXACT_SHARE
+from momdp_dsl.planning.graph import Graph
 from momdp_dsl.planning.scalar import Extremes
 from momdp_dsl.planning.shortfall import expected_next
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from momdp_dsl.fronts.backup import Sets, back_up, new_updates
-from momdp_dsl.fronts.graph import Graph
-from momdp_dsl.fronts.index import new_index
-from momdp_dsl.fronts.workspace import HALTED, NO_ROOM, TOO_LARGE, Precision, new_workspace
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
+from momdp_dsl.pareto.index import new_index
+from momdp_dsl.pareto.workspace import HALTED, NO_ROOM, TOO_LARGE, Precision, new_workspace
+from momdp_dsl.planning.backup import Sets, back_up, new_updates
 from momdp_dsl.planning.budget import THREADS, Budget, OverBudget
+from momdp_dsl.planning.graph import Graph
 
 FIRST_CAPACITY = 1 << 17
 # Less work than this is not worth waking a thread for.

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import inline
 from momdp_dsl.policies.policy import Policy, as_row, first_offered

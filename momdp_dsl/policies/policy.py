@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 
 if TYPE_CHECKING:
     from momdp_dsl.language.spec import Spec

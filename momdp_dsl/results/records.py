@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from momdp_dsl.base.options import Options
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.options import Options
 from momdp_dsl.policies.policy import Policies, Policy
 from momdp_dsl.results.distribution import Distribution
 
@@ -40,22 +40,22 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all of the result for `md.load_result` or, to a name that ends in `.csv`, just its points."""
-        _api("storing").save_result(self, path)
+        _api("storage.saving").save_result(self, path)
 
     def pick(self, **criteria: Any) -> Any:
         """As `md.pick`."""
-        return _api("choosing").pick(self, **criteria)
+        return _api("picking.pick").pick(self, **criteria)
 
     def simulate(self, point: Any = None, **options: Any) -> Any:
         """As `md.simulate`."""
-        return _api("simulate").simulate(self, point, **options)
+        return _api("simulation.simulate").simulate(self, point, **options)
 
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """As `md.plot`."""
-        return _api("views").plot(self, *arguments, **options)
+        return _api("views.show").plot(self, *arguments, **options)
 
     def _repr_html_(self) -> str:
-        return _api("views").result_html(self)
+        return _api("views.show").result_html(self)
 
     def __repr__(self) -> str:
         from momdp_dsl.results.text import describe
@@ -140,7 +140,7 @@ class LearnedUtilityResult(Learned, UtilityResult):
 
 def _api(module: str) -> Any:
     """The methods above are shorthands for public functions, which are built on these records and load on first use."""
-    return import_module(f"momdp_dsl.api.{module}")
+    return import_module(f"momdp_dsl.{module}")
 
 
 def reported_fields(record: Any) -> dict[str, Any]:

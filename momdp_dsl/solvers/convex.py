@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from momdp_dsl.errors import LimitError
-from momdp_dsl.fronts.hulls import vertices
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.model.model import Model
+from momdp_dsl.pareto.hulls import vertices
 from momdp_dsl.planning.budget import INTERRUPTED, OverBudget
 from momdp_dsl.planning.goal import EXACT_SHARE, spread_of
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.graph import Outcomes, rooted_graph
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.options import Options
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.model import Model
-from momdp_dsl.options import Options
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.ending import NoEnding, Problem, ending_problem
 from momdp_dsl.planning.goal import Goal
+from momdp_dsl.planning.graph import Outcomes, rooted_graph
 from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes, nothing_proved
 from momdp_dsl.policies.policy import Policies
 

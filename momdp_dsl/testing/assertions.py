@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momdp_dsl.api.algorithms import ALGORITHMS
-from momdp_dsl.api.subjects import SpecLike, Subject, as_spec
-from momdp_dsl.api.verification.expectations import compare_fronts
-from momdp_dsl.api.verification.plan import Planned, plan, why_nothing
-from momdp_dsl.api.verification.report import Report
-from momdp_dsl.api.verification.settings import UNSAVED, AgentLike, is_unsaved, settings_from
-from momdp_dsl.api.verification.truth import Optimum
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.meaning import DEFAULT_WITHIN
 from momdp_dsl.language.printing import dumps
 from momdp_dsl.language.spec import Spec
+from momdp_dsl.model.compiled import SpecLike, Subject, as_spec
 from momdp_dsl.results.records import FrontResult
 from momdp_dsl.results.rounding import rounding_of
+from momdp_dsl.solving.algorithms import ALGORITHMS
+from momdp_dsl.verification.expectations import compare_fronts
+from momdp_dsl.verification.plan import Planned, plan, why_nothing
+from momdp_dsl.verification.report import Report
+from momdp_dsl.verification.settings import UNSAVED, AgentLike, is_unsaved, settings_from
+from momdp_dsl.verification.truth import Optimum
 
 
 def assert_front_close(

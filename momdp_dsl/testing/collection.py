@@ -7,11 +7,11 @@ from typing import Any
 
 import pytest
 
-from momdp_dsl.api.subjects import Subject
-from momdp_dsl.api.verification.plan import Planned, plan, why_nothing
-from momdp_dsl.api.verification.settings import settings_from
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.language.loading import load
+from momdp_dsl.model.compiled import Subject
+from momdp_dsl.verification.plan import Planned, plan, why_nothing
+from momdp_dsl.verification.settings import settings_from
 
 
 class SpecFile(pytest.File):

@@ -13,7 +13,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
-from momdp_dsl.errors import LimitError
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.views.diagram import Diagram, Kind

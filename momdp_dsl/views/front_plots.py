@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from momdp_dsl.errors import MomdpError
-from momdp_dsl.fronts.hulls import vertices
-from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.pareto.hulls import vertices
+from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE
 from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult, OptimumResult
 from momdp_dsl.results.text import headline
 from momdp_dsl.views.backdrop import Backdrop

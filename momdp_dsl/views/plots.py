@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
 from momdp_dsl.views.backdrop import Backdrop
 from momdp_dsl.views.front_plots import front_figure

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.decisions.tables import policy_table
-from momdp_dsl.decisions.walks import Walk, joined, walk
-from momdp_dsl.errors import LimitError, MomdpError
+from momdp_dsl.evaluation.chains import Walk, joined, walk
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.kernels.rows import find_rows
 from momdp_dsl.model.model import Model
+from momdp_dsl.picking.tables import policy_table
 from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, follow_all
 from momdp_dsl.policies.policy import Policies, Policy
 from momdp_dsl.results.distribution import Distribution

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from momdp_dsl.errors import LimitError, MomdpError
+from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.language.loading import loads
 from momdp_dsl.language.printing import dumps
 from tests.compiler.steps import model_of, rewards_of

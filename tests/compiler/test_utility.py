@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.compiler.utility import compile_utility
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.language.loading import load, loads
 
 TEXT = "maximize gold; minimize time; const k = 2; def twice(n) = k * n; var x: bool = 0; action go { gold += x }\n"

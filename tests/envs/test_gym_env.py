@@ -9,7 +9,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import momdp_dsl as md
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 
 
 def trace(env, steps=40):

@@ -6,8 +6,8 @@ import pytest
 from gymnasium import spaces
 
 import momdp_dsl as md
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.envs.outside import world_of_env
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.learners.pq import PqLearner, PqOptions
 
 

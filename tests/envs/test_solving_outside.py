@@ -10,7 +10,8 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
 import momdp_dsl as md
-from momdp_dsl.api import outside_arena, registry
+from momdp_dsl.envs import registry
+from momdp_dsl.solving import outside as outside_arena
 from tests.envs.test_outside import Treadmill
 
 

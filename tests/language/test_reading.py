@@ -7,8 +7,8 @@ import pytest
 from lark import Lark
 from pydantic import ValidationError
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.lowering import compile_spec
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.language import syntax
 from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.loading import bundled, load, loads, parse_value, with_constants

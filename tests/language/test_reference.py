@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from momdp_dsl import limits
+from momdp_dsl.base import limits
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.loading import loads, parse_value

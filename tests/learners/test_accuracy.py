@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 import momdp_dsl as md
 from benchmarks.pq import CASES, SEEDS, error, signs_of
-from momdp_dsl.fronts.indicators import additive_epsilon
+from momdp_dsl.pareto.indicators import additive_epsilon
 from tests.random_specs import tables
 
 

@@ -5,10 +5,10 @@ import pytest
 from pydantic import ValidationError
 
 import momdp_dsl as md
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.envs.world import world_of_program
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.learners.pq import PqLearner, PqOptions, learner
 from momdp_dsl.planning.budget import INTERRUPTED
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.compiler.lowering import compile_spec
-from momdp_dsl.errors import LimitError
 from momdp_dsl.kernels.arrays import owners
 from momdp_dsl.language.loading import bundled, load
 from momdp_dsl.model.build import build_model

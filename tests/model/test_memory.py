@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 import momdp_dsl as md
-from momdp_dsl import limits
+from momdp_dsl.base import limits
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.compiler.lowering import compile_spec
-from momdp_dsl.errors import LimitError
 from momdp_dsl.model.build import build_model
 
 # A million outcomes: 12 MB if each choice has one reward, and 44 MB if each outcome has its own.

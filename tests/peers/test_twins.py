@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import momdp_dsl as md
-from momdp_dsl.api.subjects import Subject
+from momdp_dsl.model.compiled import Subject
 from momdp_dsl.model.model import END
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:.*precision lowered")]

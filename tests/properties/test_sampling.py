@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import momdp_dsl as md
-from momdp_dsl.api.subjects import Subject
+from momdp_dsl.model.compiled import Subject
 from momdp_dsl.testing import assert_front_close, assert_learns, programs, specs
 from tests.compiler.steps import observed, outcomes_of
 from tests.compiler.test_random_programs import Writer

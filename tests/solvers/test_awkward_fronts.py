@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from momdp_dsl.api.subjects import Subject
+from momdp_dsl.model.compiled import Subject
 from momdp_dsl.planning import labels
 from momdp_dsl.solvers import exact
 from momdp_dsl.solvers.fronts import FrontOptions

@@ -7,8 +7,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from momdp_dsl.api.subjects import Subject
 from momdp_dsl.evaluation.sampled import sample_returns
+from momdp_dsl.model.compiled import Subject
 from tests.episodes import episode_return
 from tests.random_specs import END, tables
 

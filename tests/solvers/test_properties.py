@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from momdp_dsl.api.subjects import Subject
+from momdp_dsl.model.compiled import Subject
 from momdp_dsl.planning.bounded import bounded_front
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.goal import Goal

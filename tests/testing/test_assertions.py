@@ -4,7 +4,7 @@ import pytest
 
 import momdp_dsl as md
 from momdp_dsl.testing import assert_expectations, assert_front_close, assert_learns
-from tests.verify.test_agents import FORK
+from tests.verification.test_agents import FORK
 
 
 def idle(env):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.verify.test_command import FALSE, PLAIN, TRUE
+from tests.verification.test_command import FALSE, PLAIN, TRUE
 
 NOTHING_HEAVY = "import sys\ndef test_it(): assert not {'numpy', 'pydantic', 'hypothesis'} & sys.modules.keys()"
 

@@ -6,9 +6,9 @@ from hypothesis.errors import InvalidArgument
 from hypothesis.vendor.pretty import pretty
 
 import momdp_dsl as md
-from momdp_dsl.api.subjects import Subject
 from momdp_dsl.language import syntax
 from momdp_dsl.language.spec import Outcome
+from momdp_dsl.model.compiled import Subject
 from momdp_dsl.testing import programs, specs, tables
 
 FEATURES = ["chance", "cycles", "horizon", "discount", "ties", "guards", "utilities"]

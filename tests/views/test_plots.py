@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import momdp_dsl as md
-from momdp_dsl.api import backdrops
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.records import LearnedUtilityResult
+from momdp_dsl.views import ground_truth as backdrops
 from tests.commands import momdp
 from tests.views import awkward
 

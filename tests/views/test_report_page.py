@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import momdp_dsl as md
-from momdp_dsl.decisions.programs import program_of
-from momdp_dsl.decisions.tables import policy_table
+from momdp_dsl.picking.tables import policy_table
+from momdp_dsl.results.programs import program_of
 from momdp_dsl.views import report_policies
 from tests.views import awkward
 from tests.views.browser import chromium, opened

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from momdp_dsl.base.options import UtilityOptions
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
@@ -28,7 +29,6 @@ from momdp_dsl.learners.features import (
 from momdp_dsl.learners.learner import BATCH, LARGEST, Learner, LearnerOptions, usual_episode_steps
 from momdp_dsl.learners.memo import bits
 from momdp_dsl.learners.scores import RECENT_EPISODES, where_defined
-from momdp_dsl.options import UtilityOptions
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.learned_policy import LearnedPolicy

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.envs.world import World
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.rows import float_keys
 from momdp_dsl.language.diagnostics import counted

@@ -3,15 +3,15 @@
 import numpy as np
 from pydantic import Field
 
+from momdp_dsl.base.errors import LimitError
+from momdp_dsl.base.limits import Limit
 from momdp_dsl.envs.world import World
-from momdp_dsl.errors import LimitError
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs
 from momdp_dsl.learners.baselines.ranking import NO_CHOICE, Ranking, best_of_each
 from momdp_dsl.learners.baselines.table import AGENT, new_table, roomy_table
 from momdp_dsl.learners.experience import ENTRIES_PER_STATE, START
 from momdp_dsl.learners.exploring import ExploringLearner, ExploringOptions
 from momdp_dsl.learners.learner import LARGEST, Learned
-from momdp_dsl.limits import Limit
 
 TABLE = Limit("MOMDP_MAX_TABLE_NUMBERS", 50_000_000, "numbers", ceiling=10**15)
 NUMBERS_PER_LINK = 2  # of the controllers that are handed over

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
+from momdp_dsl.base.options import UtilityOptions
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, offsets, owners
@@ -20,7 +21,6 @@ from momdp_dsl.learners.baselines.tabular import TabularLearner, TabularOptions
 from momdp_dsl.learners.experience import observations
 from momdp_dsl.learners.exploring import EXPLORATION_HELP, Exploration
 from momdp_dsl.learners.scores import RECENT_EPISODES, mean_utility, where_defined
-from momdp_dsl.options import UtilityOptions
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.results.learned_policy import LearnedPolicy
 

@@ -7,10 +7,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.simulator import ENDED, RUNNING, Simulator
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World, perform
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.learners.cdqn.network import Network

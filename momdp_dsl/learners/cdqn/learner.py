@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.envs.world import World
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.kernels.jit import clock, off_the_clock
 from momdp_dsl.kernels.rows import number_rows
 from momdp_dsl.learners.cdqn.acting import Actor

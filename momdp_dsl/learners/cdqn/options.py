@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from momdp_dsl.base.options import UtilityOptions
 from momdp_dsl.learners.learner import LARGEST, LearnerOptions
-from momdp_dsl.options import UtilityOptions
 
 SEEN_ATOMS, GRID_ATOMS = 128, 11
 

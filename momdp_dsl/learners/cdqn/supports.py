@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.errors import LimitError
+from momdp_dsl.base.errors import LimitError
+from momdp_dsl.base.limits import Limit
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import number_rows
 from momdp_dsl.learners.cdqn.options import GRID_ATOMS, SEEN_ATOMS
 from momdp_dsl.learners.memo import RowMemo, bits
 from momdp_dsl.learners.projection import onto_grid
-from momdp_dsl.limits import Limit
 
 ATOMS = Limit("MOMDP_MAX_ATOMS", 5_000, "atoms")
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from momdp_dsl.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.learners.cdqn.network import Network, Weights, logits
 from momdp_dsl.learners.cdqn.replay import Batch

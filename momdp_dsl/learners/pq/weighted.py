@@ -9,7 +9,6 @@ import numpy as np
 
 from momdp_dsl.compiler.simulator import Simulator
 from momdp_dsl.envs.world import RESUMED, Agent, Senses, drive
-from momdp_dsl.fronts.graph import Graph, Outcomes, rooted_graph
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, offsets
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.learners.experience import (
@@ -25,6 +24,7 @@ from momdp_dsl.learners.experience import (
 from momdp_dsl.learners.exploration import Explorer, decide, observe
 from momdp_dsl.planning.capped import capped_front
 from momdp_dsl.planning.ending import NoEnding
+from momdp_dsl.planning.graph import Graph, Outcomes, rooted_graph
 from momdp_dsl.policies.controller import Controllers, controllers_of_plan
 
 

@@ -13,14 +13,14 @@ from itertools import pairwise
 import numpy as np
 from pydantic import Field
 
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import LimitError, MomdpError
+from momdp_dsl.base.options import UtilityOptions
 from momdp_dsl.compiler.utility import Utility
-from momdp_dsl.errors import LimitError, MomdpError
 from momdp_dsl.kernels.arrays import Floats, SmallInts, grown, offsets
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.options import UtilityOptions
 from momdp_dsl.policies.lookup import Lookup, LookupPolicy
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.solvers.esr.induction import Masses, Step, choose_best, follow_best, weigh_choices

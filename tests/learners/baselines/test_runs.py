@@ -10,13 +10,13 @@ from gymnasium import spaces
 from gymnasium.wrappers import TransformObservation
 
 import momdp_dsl as md
-from momdp_dsl.api.algorithms import ALGORITHMS, options_for
-from momdp_dsl.api.following import Follower
-from momdp_dsl.api.subjects import Subject
+from momdp_dsl.model.compiled import Subject
+from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
+from momdp_dsl.solving.checkpoints import Follower
 from tests.commands import momdp, momdp_json
-from tests.decisions.test_storing import as_npy, loaded_from
 from tests.envs.test_outside import Treadmill
 from tests.envs.test_solving_outside import Fork
+from tests.storage.test_storing import as_npy, loaded_from
 
 SWEEPS, ACTORS = ["linear-q", "lexicographic-q"], ["eupg", "mocac"]
 TABULAR = [*SWEEPS, "nsw-q"]
@@ -34,7 +34,7 @@ def findings(result):
 
 @pytest.fixture(autouse=True)
 def _short_scoring(monkeypatch):
-    monkeypatch.setattr("momdp_dsl.api.outside_arena.MOST_EPISODES", 200)
+    monkeypatch.setattr("momdp_dsl.solving.outside.MOST_EPISODES", 200)
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 import momdp_dsl as md
 from benchmarks.cdqn import CASES, regret, total_variation, workshop_worths
 from benchmarks.reproduce.cdqn_paper import OPENINGS, TOY, opening_distribution
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.utility import compile_utility
-from momdp_dsl.decisions.programs import program_of
 from momdp_dsl.envs.outside import world_of_env
-from momdp_dsl.errors import MomdpError
 from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions
+from momdp_dsl.results.programs import program_of
 from momdp_dsl.testing.strategies import specs
 from tests.conftest import EXAMPLES
 

@@ -9,11 +9,11 @@ import pytest
 import torch
 
 import momdp_dsl as md
-from momdp_dsl import progress
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.world import world_of_program
-from momdp_dsl.errors import LimitError, MomdpError
 from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions, replay
 from momdp_dsl.learners.cdqn.policy import NetworkPolicy
 from momdp_dsl.planning.budget import INTERRUPTED

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from momdp_dsl.errors import LimitError
+from momdp_dsl.base.errors import LimitError
 from momdp_dsl.learners.cdqn.supports import Backup, Grid, Seen, new_support
 
 seeds = st.integers(0, 2**32)

@@ -1,1 +1,0 @@
-"""The parts of `compare`: plan the runs, perform them here or on a cluster, store them, and score them."""

@@ -1,1 +1,0 @@
-"""The parts of `md.verify`: ground truth, what is held against it, and the report."""

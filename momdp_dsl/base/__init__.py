@@ -1,0 +1,1 @@
+"""What every layer may use: errors, limits, files, options, progress and text."""

@@ -1,0 +1,108 @@
+"""One run as plain data, which any machine can perform, and the result file that it becomes."""
+
+import hashlib
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import count, islice
+from pathlib import Path, PurePath
+from typing import Any
+
+import momdp_dsl
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.kernels.jit import clock
+from momdp_dsl.language.loading import loads
+from momdp_dsl.model.compiled import Subject
+from momdp_dsl.results.records import Result
+from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
+from momdp_dsl.solving.checkpoints import Follower
+from momdp_dsl.solving.solve import LEARNERS
+from momdp_dsl.storage import archive
+from momdp_dsl.storage import results as stored_results
+from momdp_dsl.verification.truth import SOLVERS, Truth
+
+MOST_CHECKPOINTS = 10_000
+SECTION = "compare"  # of a result file's header
+_CHECKPOINT_FIELDS = ("steps", "episodes", "seconds", "front", "hypervolume", "utility", "evaluation")
+_SHORT_SECONDS = 0.3
+
+_warm: set[str] = set()  # the algorithms that this process has run
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str  # the spec's
+    text: str
+    constants: dict[str, Any]
+    algo: str
+    options: dict[str, Any]  # all of them, so that a default and the same value given make one job
+    every: int | None  # steps between checkpoints, if they are evenly spaced
+    code: str
+
+    @cached_property
+    def file_name(self) -> str:
+        """It changes with anything that could change the run."""
+        inputs = _digest(self.text), self.constants, self.algo, self.options, self.every, self.code
+        stem = re.sub(r"\W+", "_", PurePath(self.name).stem, flags=re.ASCII).strip("_")[:40] or "spec"
+        seed = f"-seed{self.options['seed']}" if "seed" in self.options else ""
+        return f"{stem}-{self.algo}{seed}-{_digest(json.dumps(inputs, sort_keys=True))}.result"
+
+    def checkpoints(self) -> Iterator[int]:
+        if self.every is not None:
+            return islice(count(self.every, self.every), MOST_CHECKPOINTS)
+        return (steps * 10**decade for decade in count() for steps in (100, 150, 200, 300, 500, 700))
+
+
+@lru_cache(16)
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
+
+
+@cache
+def this_code() -> str:
+    """Stands for the package's source, as a version number does not change with every edit."""
+    return _digest("".join(path.read_text("utf-8") for path in sorted(Path(momdp_dsl.__file__).parent.rglob("*.py"))))
+
+
+def perform(job: Job) -> bytes:
+    """A result file with one more section: the true worth at each checkpoint, and the result as JSON."""
+    if job.code != this_code():
+        raise MomdpError("the worker has another version of momdp\nfix: install this one there, and restart the worker")
+    if job.algo not in _warm:
+        # A process's first run also pays some 10 ms for first calls, which would swamp a short run's seconds.
+        _warm.add(job.algo)
+        began, file = clock(), _result_file(job)
+        if clock() - began > _SHORT_SECONDS:
+            return file
+    return _result_file(job)
+
+
+def _result_file(job: Job) -> bytes:
+    algorithm, options = ALGORITHMS[job.algo], options_for(job.algo, job.options)
+    subject, earlier, ranges = _subject(job.name, job.text, json.dumps(job.constants)), [], None
+    if job.algo in LEARNERS:
+        follower = Follower(job.checkpoints(), lambda result: earlier.append(_checkpoint(result)))
+        result = algorithm.harness(algorithm.function, job.algo, subject, options, follower)
+    else:
+        subject = Subject(subject.spec)  # without a model yet, as a solver's seconds include building it
+        result = algorithm.harness(algorithm.function, job.algo, subject, options)
+        ranges = Truth(subject, job.options).ranges_around(result) if job.algo in SOLVERS else None
+    last = _checkpoint(result)
+    checkpoints = [*(each for each in earlier if each["steps"] < last["steps"]), last]
+    section = {"checkpoints": checkpoints, "ranges": ranges, "json": json.dumps(result.to_json(), allow_nan=False)}
+    file = io.BytesIO()
+    archive.pack(file, stored_results.stored(result) | {SECTION: section})
+    return file.getvalue()
+
+
+@lru_cache(1)
+def _subject(name: str, text: str, constants: str) -> Subject:
+    """Runs on one spec come in a row, and share the model that scores them."""
+    return Subject(loads(text, json.loads(constants), name=name))
+
+
+def _checkpoint(result: Result) -> dict[str, Any]:
+    return {name: getattr(result, name, None) for name in _CHECKPOINT_FIELDS}

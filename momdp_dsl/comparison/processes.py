@@ -1,0 +1,127 @@
+"""Perform each job in a child process, where it has a core to itself and its crash harms no other job.
+
+These are plain subprocesses, because multiprocessing would run the user's script again, and cannot start inside a Dask
+worker. A child ends as soon as its parent does.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import NamedTuple, NoReturn
+
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.comparison.jobs import Job, perform
+
+Outcome = bytes | str  # a result file, or why there is none
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class Workers(NamedTuple):
+    submit: Callable[[Job], Future[Outcome]]
+    are_absent: Callable[[], bool] = lambda: False  # which is no error, as a cluster may add them later
+
+
+class Crash(Exception):
+    pass
+
+
+class Children:
+    """Starts as many processes as there are threads that call `perform` at once, and uses them again."""
+
+    def __init__(self) -> None:
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._all: list[subprocess.Popen[bytes]] = []
+        self._lock, self._killed = Lock(), False
+
+    def perform(self, job: Job) -> Outcome:
+        child = self._take()
+        assert child.stdin
+        assert child.stdout
+        try:
+            pickle.dump(job, child.stdin)
+            child.stdin.flush()
+            outcome: Outcome = pickle.load(child.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            code = child.wait()
+            how = f"was killed by signal {-code}, as when memory runs out" if code < 0 else f"exited with code {code}"
+            raise Crash(f"its process {how}") from None
+        self._idle.append(child)
+        return outcome
+
+    def kill(self) -> None:
+        with self._lock:
+            self._killed = True
+        for child in self._all:
+            child.kill()
+
+    def close(self) -> None:
+        for child in self._all:
+            with suppress(OSError), child:
+                pass
+
+    def _take(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._killed:
+                raise Crash("it was cancelled")
+            if self._idle:
+                return self._idle.pop()
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # a run that heard Ctrl-C would answer with half a result
+            )
+            self._all.append(child)
+            return child
+
+
+@contextmanager
+def on_this_machine(cores: int) -> Iterator[Workers]:
+    children, threads = Children(), ThreadPoolExecutor(cores)
+    try:
+        yield Workers(lambda job: threads.submit(children.perform, job))
+    finally:
+        children.kill()
+        threads.shutdown(cancel_futures=True)
+        children.close()
+
+
+def _serve() -> NoReturn:
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # a library's greeting is no answer
+    Thread(target=_listen, args=[jobs], daemon=True).start()
+    while True:
+        pickle.dump(_attempt(jobs.get()), answers)
+        answers.flush()
+
+
+def _listen(jobs: SimpleQueue[Job]) -> NoReturn:
+    try:
+        while True:
+            jobs.put(pickle.load(sys.stdin.buffer))
+    finally:  # the parent has gone
+        os._exit(0)
+
+
+def _attempt(job: Job) -> Outcome:
+    try:
+        return perform(job)
+    except MomdpError as refusal:
+        return str(refusal)
+    except MemoryError:
+        return "the machine ran out of memory"
+    except Exception as fault:  # no run may stop the others
+        return f"a fault in momdp: {fault!r}"
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,118 @@
+"""The yardstick of one case, and what it makes of a checkpoint. A utility counts as a front of one point."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from momdp_dsl.comparison.plan import Case
+from momdp_dsl.comparison.store import Finished
+from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.pareto import indicators
+from momdp_dsl.pareto.dominance import nondominated
+from momdp_dsl.results.rounding import rounding_of
+from momdp_dsl.verification.expectations import uncovered, unmatched
+from momdp_dsl.verification.truth import is_flat
+
+Checkpoint = Mapping[str, Any]
+Scores = dict[str, float | None]
+
+FRONT_SCORES = ("hypervolume", "additive_epsilon", "igd", "utility_loss", "cardinality", "gap")
+UTILITY_SCORES = ("expected_utility", "regret", "gap")
+WEIGHTS = 1000
+REFERENCE_MARGIN = 0.1  # of each range, below the worst value on the front
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """Every objective is maximised."""
+
+    best: Floats  # may be empty
+    ranges: Floats
+    signs: Floats | None  # None for a utility
+    given_reference: Floats | None
+
+    @cached_property
+    def reference(self) -> Floats | None:
+        if self.given_reference is not None or len(self.best) == 0:
+            return self.given_reference
+        return self.best.min(axis=0) - REFERENCE_MARGIN * self.ranges
+
+    @cached_property
+    def best_hypervolume(self) -> float | None:
+        return None if self.signs is None else self.hypervolume(self.best)
+
+    def scores(self, checkpoint: Checkpoint) -> Scores:
+        """A score is None where there is nothing to measure, as for a learner with no policy that ends."""
+        points = _points(checkpoint, self.signs)
+        if self.signs is None:
+            scores: Scores = dict.fromkeys(UTILITY_SCORES) | {"expected_utility": checkpoint["utility"]}
+        else:
+            volume = self.hypervolume(points) if checkpoint["hypervolume"] is None else checkpoint["hypervolume"]
+            scores = dict.fromkeys(FRONT_SCORES) | {"hypervolume": volume, "cardinality": len(points)}
+        if len(points) and len(self.best):
+            scores |= self._distances(points)
+        return scores
+
+    def hypervolume(self, points: Floats) -> float | None:
+        return None if self.reference is None else indicators.hypervolume_if_quick(points, self.reference)
+
+    def _distances(self, points: Floats) -> dict[str, float]:
+        """A distance is 0 where each best point's own rounding explains it."""
+        rounding = rounding_of(self.best)
+        falls_short = uncovered(points, self.best - rounding).any()
+        differs = unmatched(self.best, rounding, points)[0].any()
+        gap = indicators.additive_epsilon(points, self.best, self.ranges) if falls_short else 0.0
+        if self.signs is None:
+            return {"gap": gap, "regret": self.best.item() - points.item() if differs else 0.0}
+        utilities, units = indicators.best_weighted_sums(points, self._weights), np.ones(len(self.signs))
+        best, lowered = self._best_utilities
+        return {
+            "gap": gap,
+            "additive_epsilon": indicators.additive_epsilon(points, self.best, units) if falls_short else 0.0,
+            "igd": indicators.inverted_generational_distance(points, self.best) if differs else 0.0,
+            "utility_loss": float(np.where(utilities < lowered, best - utilities, 0).mean()),
+        }
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return indicators.uniform_weights(WEIGHTS, len(self.ranges))
+
+    @cached_property
+    def _best_utilities(self) -> list[Floats]:
+        """Of the best points, and of those less their rounding."""
+        both = self.best, self.best - rounding_of(self.best)
+        return [indicators.best_weighted_sums(points, self._weights) for points in both]
+
+
+def yardstick_of(case: Case, truth: Finished | None, runs: Sequence[Finished]) -> Yardstick:
+    """The ground truth or, failing that, the best that any run had at any checkpoint."""
+    signs = reference = None
+    if not case.learns_utility:
+        signs = np.array([1.0 if objective.sense == "maximize" else -1.0 for objective in case.spec.objectives])
+        given = next((run.fields["reference"] for run in (truth, *runs) if run), None)
+        reference = None if given is None else given * signs
+    if truth is not None:
+        assert truth.ranges is not None
+        best = _points(truth.checkpoints[-1], signs)
+        if not truth.fields["exact"]:  # a run may have beaten a bounded front, and must not be marked down for it
+            ends = (run.checkpoints[-1] for run in runs)
+            best = np.vstack([best, *(_points(end, signs) for end in ends if end["evaluation"] != "monte carlo")])
+            best = best[nondominated(best)]
+        return Yardstick(best, truth.ranges, signs, reference)
+    none = np.zeros((0, 1 if signs is None else len(signs)))
+    found = np.vstack([none, *(_points(checkpoint, signs) for run in runs for checkpoint in run.checkpoints)])
+    best = found[nondominated(found)]
+    spanned = found if signs is None else best
+    high, low = spanned.max(axis=0, initial=-math.inf), spanned.min(axis=0, initial=math.inf)
+    ranges = np.where(is_flat(spanned, rounding_of(spanned)), np.abs(high) + (high == 0), high - low)
+    return Yardstick(best, ranges, signs, reference)
+
+
+def _points(checkpoint: Checkpoint, signs: Floats | None) -> Floats:
+    if signs is not None:
+        return checkpoint["front"] * signs
+    return np.zeros((0, 1)) if checkpoint["utility"] is None else np.array([[checkpoint["utility"]]])

@@ -1,1 +1,0 @@
-"""From a front to a decision: choosing a point, and stored results."""

@@ -1,0 +1,98 @@
+"""A user's own rule, a plain function from the named state to an action's name, as a policy."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.evaluation.chains import walk
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.language.diagnostics import nearest, printable
+from momdp_dsl.model.model import Model
+from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
+
+Rule = Callable[[Any], Any]
+
+_REMEMBERED_STATES = 1 << 18
+_SHOWN_ACTIONS = 12
+
+
+class _State(dict[str, Any]):
+    """A program's state: `state["stock"]` or `state.stock`."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        super().__init__(variables)
+        vars(self).update(variables)  # so that a variable called `items` hides the method
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the state has no `{name}`; it has {', '.join(self)}")
+
+
+class _TableState(str):
+    """A table's state is its name. It also reads as a program's would, with one variable called `state`."""
+
+    named = _State({})
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.named, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.named[key] if isinstance(key, str) else super().__getitem__(key)
+
+
+class RulePolicy(AccruingPolicy):
+    """The rule is asked once about each state that it meets, so its answer must depend on the state alone."""
+
+    def __init__(self, program: Program, rule: Rule) -> None:
+        entries, actions, objectives = len(program.observation_sizes), len(program.actions), len(program.objectives)
+        super().__init__(discount=program.discount, entries=entries, actions=actions, objectives=objectives)
+        self.program, self.rule = program, rule
+        self._numbers = {name: number for number, name in enumerate(program.actions)}
+        self._without_spaces = {name.replace(" ", ""): number for name, number in self._numbers.items()}
+        self._action_in = lru_cache(_REMEMBERED_STATES)(self._ask)
+
+    def choose(self, observations: np.ndarray, steps: Ints, accrued: Floats, masks: Bools) -> Ints:
+        actions = np.array([self._action_in(tuple(row)) for row in observations.tolist()], np.int64)
+        for row in np.flatnonzero(~masks[np.arange(len(actions)), actions]):
+            offered = self._listed(np.flatnonzero(masks[row]))
+            chosen = f"`{self.program.actions[actions[row]]}`, which is not offered there"
+            raise self._refusal(observations[row], chosen, f"choose one of: {offered}")
+        return actions
+
+    def tabulated(self, model: Model) -> ControllerPolicy:
+        """The same policy over the states that it can reach, in the form that is evaluated exactly on cycles too."""
+
+        def choose(memories: Ints, states: Ints, masks: Bools) -> Ints:
+            return self.choose(model.observations[states], memories, np.zeros((len(states), self.objectives)), masks)
+
+        reached = walk(model, 0, lambda memories, states: memories, choose)
+        return ControllerPolicy(stationary_controllers(model.observations[reached.state], reached.action), 0)
+
+    def _ask(self, observation: tuple[int, ...]) -> int:
+        state: Any = _State(self.program.named_state(observation))
+        if self.program.spec.table:
+            named, state = state, _TableState(state["state"])
+            state.named = named
+        try:
+            answer = self.rule(state)
+        except Exception as problem:
+            problem.add_note(printable(f"The rule was asked about the state {self.program.describe(observation)}."))
+            raise
+        name = str(answer)
+        number = self._numbers.get(name, self._without_spaces.get(name.replace(" ", "")))
+        if number is None:
+            fix = nearest(name, self.program.actions, f"return one of: {self._listed(np.arange(self.actions))}")
+            raise self._refusal(observation, f"{answer!r:.80}, which is not an action's name", fix)
+        return number
+
+    def _listed(self, actions: Ints) -> str:
+        names = ", ".join(self.program.actions[action] for action in actions[:_SHOWN_ACTIONS])
+        return names + ", ..." * (len(actions) > _SHOWN_ACTIONS)
+
+    def _refusal(self, observation: Any, chosen: str, fix: str) -> MomdpError:
+        lines = f"in the state {self.program.describe(observation)}, the rule chose {chosen}", f"fix: {fix}"
+        return MomdpError("\n".join(map(printable, lines)))

@@ -1,0 +1,135 @@
+"""Models out to other tools, and tables and arrays in."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from momdp_dsl.base.files import atomic_write
+from momdp_dsl.exchange.arrays import listing_from_arrays
+from momdp_dsl.exchange.cells import COMMA, POINT
+from momdp_dsl.exchange.sheet import Sheet, read_text
+from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal, spec_of
+from momdp_dsl.exchange.table_reader import TableReader
+from momdp_dsl.exchange.writers import WRITERS
+from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.language.headroom import headroom
+from momdp_dsl.language.spec import Spec
+from momdp_dsl.model.compiled import SpecLike, Subject, as_spec
+from momdp_dsl.model.model import Model
+
+FilePath = str | os.PathLike[str]
+
+
+def build_model(spec: SpecLike, *, constants: Mapping[str, Any] | None = None) -> Model:
+    """Every reachable state with its outcomes. See its `to_arrays()` and `to_networkx()`."""
+    return Subject(as_spec(spec, constants)).model
+
+
+def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None = None) -> None:
+    """Write the model in the format that the extension names: .csv, .npz or Storm's .drn.
+
+    What the format cannot carry is a warning.
+    """
+    if note := export_with_note(spec, out, constants):
+        warnings.warn(note, stacklevel=2)
+
+
+def export_with_note(spec: SpecLike, out: FilePath, constants: Mapping[str, Any] | None) -> str | None:
+    write = WRITERS.get(Path(out).suffix.lower())
+    if write is None:
+        raise refusal(f"cannot tell a format from the name {os.fspath(out)}", f"end it in one of {', '.join(WRITERS)}")
+    model = build_model(spec, constants=constants)
+    with atomic_write(out, is_model=True) as file:
+        return write(model, file)
+
+
+def import_table(
+    table: FilePath,
+    out: FilePath | None = None,
+    *,
+    discount: float | None = None,
+    horizon: int | str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    force: bool = False,
+) -> Spec:
+    """A CSV file as a table-form spec, which is also written to `out` if that is given.
+
+    `discount` and `horizon` override the file's; `horizon="none"` removes it. Each assumption is a warning.
+    """
+    spec, notes = import_with_notes(
+        table, out, discount=discount, horizon=horizon, decimal=decimal, encoding=encoding, force=force
+    )
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return spec
+
+
+def import_with_notes(
+    table: FilePath,
+    out: FilePath | None,
+    *,
+    discount: Any,
+    horizon: Any,
+    decimal: str | None,
+    encoding: str | None,
+    force: bool,
+) -> tuple[Spec, list[str]]:
+    name = os.fspath(table)
+    if decimal not in (None, POINT, COMMA):
+        raise refusal(f"`{decimal}` is not a decimal mark", f"give --decimal {POINT} or --decimal {COMMA}")
+    overrides: dict[str, Any] = {} if discount is None else {"discount": checked_discount(discount, "--discount")}
+    if horizon is not None:
+        overrides["horizon"] = checked_horizon(horizon, "--horizon")
+    text = read_text(name, encoding)
+    if out is not None and os.path.isfile(out):
+        if os.path.samefile(out, name):
+            raise refusal(f"{os.fspath(out)} is the table itself", "give --out another name, ending in .momdp")
+        if not force:
+            raise refusal(f"{os.fspath(out)} exists", "give --out another name, or replace the file with --force")
+    with headroom():
+        reader = TableReader(Sheet(name, text), decimal)
+        spec = reader.spec(overrides, os.fspath(out or name), f"Imported from {Path(name).name}.")
+    if out is not None:
+        with atomic_write(out, is_model=True) as file:
+            file.write(spec.source.encode())
+    return spec, [printable(note) for note in reader.notes]
+
+
+def from_arrays(
+    P: Any,
+    R: Any,
+    *,
+    start: Any = 0,
+    terminal: Any = None,
+    offered: Any = None,
+    discount: float = 1.0,
+    horizon: int | None = None,
+    states: Iterable[Any] | None = None,
+    actions: Iterable[Any] | None = None,
+    objectives: Iterable[str] | None = None,
+    minimize: Iterable[str] | str = (),
+) -> Spec:
+    """A table-form spec from pymdptoolbox's arrays, where `R` has a last axis of K objectives.
+
+    `P` is (A, S, S) or a list of A sparse matrices. `R` is (S, K), (S, A, K), (A, S, S, K), or for each action a list
+    of K sparse matrices. `start` is a state or a distribution. `terminal` is a list of states or a mask; by default,
+    the states that only stay and earn nothing. An action is offered where its row of `P` is not all zero, and the
+    (S, A) mask `offered` allows it. `minimize` lists objectives, by name or index.
+    """
+    listing = listing_from_arrays(
+        P,
+        R,
+        start=start,
+        terminal=terminal,
+        offered=offered,
+        discount=discount,
+        horizon=horizon,
+        states=states,
+        actions=actions,
+        objectives=objectives,
+        minimize=minimize,
+    )
+    return spec_of(listing, "<arrays>")

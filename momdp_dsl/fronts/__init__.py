@@ -1,1 +1,0 @@
-"""Sets of vectors: dominance, Pareto sums, backups and indicators. Every objective is maximised here."""

@@ -1,0 +1,1 @@
+"""Choosing a policy from a result, and writing it as a table."""

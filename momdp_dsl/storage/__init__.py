@@ -1,0 +1,1 @@
+"""Result files: saving a result with its policies, and loading it again."""

@@ -1,0 +1,1 @@
+"""`verify`: ground truth, what is held against it, and the report."""

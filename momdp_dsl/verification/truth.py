@@ -1,0 +1,143 @@
+"""The ground truth of one spec, each part computed when it is first needed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.compiler.utility import Utility, compile_utility
+from momdp_dsl.kernels.arrays import Bools, Floats
+from momdp_dsl.model.compiled import Subject
+from momdp_dsl.planning.budget import INTERRUPTED
+from momdp_dsl.results.distribution import Distribution
+from momdp_dsl.results.records import FrontResult, Result, UtilityResult
+from momdp_dsl.results.rounding import rounding_of
+from momdp_dsl.results.text import vector
+from momdp_dsl.solvers import esr, exact
+from momdp_dsl.solvers.fronts import posed
+from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
+from momdp_dsl.verification.report import Points
+
+SOLVERS = ("exact", "esr")
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """Achievable points, maximised, such that none that is achievable lies more than `epsilon` above them all."""
+
+    points: Floats
+    epsilon: Floats
+    signs: Floats
+    rounding: Floats  # per point and objective
+    stopped: str | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return not self.epsilon.any()
+
+    @property
+    def doubt(self) -> str:
+        """Why a bounded front leaves a question open, and what may close it."""
+        fix = f"it stopped early: {self.stopped}" if self.stopped else "try a smaller --epsilon, or --epsilon 0"
+        return f"the ground truth is a bounded front, known to within {vector(self.epsilon)}; {fix}"
+
+    def shown(self, points: Floats) -> Points:
+        return sorted((points * self.signs + 0.0).tolist())
+
+
+class _Negated(Utility):
+    def __call__(self, returns: ArrayLike) -> Floats:
+        return -super().__call__(returns)
+
+
+class Truth:
+    def __init__(self, subject: Subject, options: Mapping[str, Any]) -> None:
+        self.subject = subject
+        self._options: dict[str, Any] = {algo: options_for(algo, taken_by(algo, options)) for algo in SOLVERS}
+        self._optima: dict[tuple[str, bool], Optimum] = {}
+
+    @cached_property
+    def front(self) -> Optimum:
+        solved = exact.solve(self.subject.model, self._options["exact"])
+        stop_if_interrupted(solved.stopped)
+        signs = self.subject.program.signs
+        return Optimum(solved.points, solved.epsilon, signs, rounding_of(solved.sizes), solved.stopped)
+
+    @cached_property
+    def ranges(self) -> Floats:
+        return self._ranges_of(self.front.points, self.front.rounding)
+
+    def ranges_around(self, solved: Result) -> Floats:
+        """As `ranges` or `utility_range`, where a solver has found the best already."""
+        if isinstance(solved, FrontResult):
+            return self._ranges_of(solved.front * self.subject.program.signs, rounding_of(solved.front))
+        assert isinstance(solved, UtilityResult)
+        assert solved.utility is not None
+        assert solved.distribution is not None
+        utility = compile_utility(self.subject.program, solved.utility_name)
+        self._optima[solved.utility_name, False] = _optimum(utility, solved.utility, solved.distribution)
+        return self.utility_range(solved.utility_name)
+
+    def _ranges_of(self, front: Floats, rounding: Floats) -> Floats:
+        """Per objective, its range on the front. Where that is zero, the lesser of two stand-ins, so that one
+        ruinous action cannot make any answer pass.
+        """
+        ranges = np.ptp(front, axis=0)
+        for objective in np.flatnonzero(is_flat(front, rounding)).tolist():
+            noise, value = rounding[:, objective].max(), abs(front[0, objective])
+            own = value if value > noise else self._least_reward(objective)
+            spread = self._range_over_policies(front, objective)
+            ranges[objective] = min(own, spread) if spread > noise else own
+        return ranges
+
+    def best(self, name: str, *, negated: bool = False) -> Optimum:
+        """The best expected utility, as a front of one point with one coordinate."""
+        if (name, negated) not in self._optima:
+            utility = compile_utility(self.subject.program, name)
+            utility = _Negated(**vars(utility)) if negated else utility
+            solved = esr.solve(self.subject.model, utility, self._options["esr"])
+            self._optima[name, negated] = _optimum(utility, solved.optimum, solved.distribution)
+        return self._optima[name, negated]
+
+    def utility_range(self, name: str) -> Floats:
+        """Best minus worst. Where all policies are worth the same, that worth's size."""
+        best = self.best(name)
+        stand_ins = best.points.item() + self.best(name, negated=True).points.item(), abs(best.points.item())
+        return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
+
+    def _least_reward(self, objective: int) -> float:
+        rewards = np.abs(self.subject.model.reward_rows[:, objective])
+        return float(rewards[rewards > 0].min()) if rewards.any() else 1.0
+
+    def _range_over_policies(self, front: Floats, objective: int) -> float:
+        model = self.subject.model
+        try:
+            negated = replace(model, reward_rows=-model.reward_rows[:, [objective]])
+            worst = posed(negated, self._options["exact"].budget())[1].solutions[0]
+        except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
+            return 0.0
+        return float(front[:, objective].max() + worst.values[-1, 0])
+
+
+def _optimum(utility: Utility, best: float, distribution: Distribution) -> Optimum:
+    size = distribution.probabilities @ np.abs(utility(distribution.returns))
+    return Optimum(np.array([[best]]), np.zeros(1), np.ones(1), rounding_of(np.array([[size]])))
+
+
+def is_flat(points: Floats, rounding: Floats) -> Bools:
+    """Per objective, whether the points differ by rounding at most."""
+    return (points - rounding / 2).max(axis=0, initial=-np.inf) <= (points + rounding / 2).min(axis=0, initial=np.inf)
+
+
+def taken_by(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in ALGORITHMS[algo].options.model_fields}
+
+
+def stop_if_interrupted(stopped: str | None) -> None:
+    """Algorithms answer Ctrl-C with their result so far, which must not be taken for a verdict."""
+    if stopped and INTERRUPTED in stopped:
+        raise KeyboardInterrupt

@@ -1,0 +1,98 @@
+"""Finding and calling a user's own code, and telling its faults from ours."""
+
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.foreign import described, search_current_directory
+
+_SYNONYMS = {"gamma": "discount", "action_mask": "mask"}
+
+
+class AgentFailure(Exception):
+    """The learner under test misbehaved. That fails its check; it is not bad input."""
+
+
+class Agent(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    is_importable: bool  # `--agent name` finds it
+
+
+def agent_from(given: str | Callable[..., Any]) -> Agent:
+    if isinstance(given, str):
+        return Agent(given, _imported(given), True)
+    if not callable(given):
+        raise MomdpError(f"an agent is a function or 'module:function', not {type(given).__name__}")
+    module, name = getattr(given, "__module__", ""), getattr(given, "__qualname__", type(given).__name__)
+    is_importable = module != "__main__" and getattr(sys.modules.get(module), name, None) is given
+    return Agent(f"{module}:{name}" if is_importable else name, given, is_importable)
+
+
+def _imported(reference: str) -> Callable[..., Any]:
+    module, _, attribute = reference.rpartition(":")
+    module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
+    if not module or module.startswith(".") or not attribute:
+        raise MomdpError(
+            f"--agent takes MODULE:FUNCTION, such as my_learner:learn for my_learner.py in the current directory, "
+            f"not `{reference}`"
+        )
+    search_current_directory()
+    try:
+        with blaming(f"importing `{module}`"):
+            found = import_module(module)
+    except AgentFailure as failure:
+        is_absent = isinstance(failure.__cause__, ModuleNotFoundError)
+        fix = "\nfix: run from the directory that holds that module, install it, or set PYTHONPATH" * is_absent
+        raise MomdpError(f"{failure}{fix}") from None
+    with suppress(AttributeError):
+        if callable(function := attrgetter(attribute)(found)):
+            return function
+    raise MomdpError(f"{getattr(found, '__file__', None) or module} has no function `{attribute}`")
+
+
+def wanted_keywords(function: Callable[..., Any], *meanings: str) -> dict[str, str]:
+    """Those of the function's parameters, after its first, that ask for one of the meanings, each with its meaning."""
+    names = list(parameters_of(function))[1:]
+    return {name: meaning for name in names if (meaning := _SYNONYMS.get(name, name)) in meanings}
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        return {}
+
+
+@contextmanager
+def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[None]:
+    """Turn whatever the user's code raises, `sys.exit(0)` too, into an AgentFailure with the user's frames."""
+    try:
+        yield
+    except passing:
+        raise
+    except (Exception, SystemExit) as problem:
+        raise AgentFailure(f"{culprit} raised {described(problem)}") from problem
+
+
+@contextmanager
+def seeded_globally(seed: int) -> Iterator[None]:
+    """Seed the shared generators, so that a learner that draws from them repeats too."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed % 2**64)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])

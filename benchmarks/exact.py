@@ -5,7 +5,7 @@ import numpy as np
 import momdp_dsl as md
 from benchmarks.baselines import boa_star, numpy_white
 from benchmarks.timing import show, timed
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 
 
 def random_spec(objectives, states, horizon, seed):
@@ -30,7 +30,7 @@ def random_spec(objectives, states, horizon, seed):
 
 def beside(work, spec, name, baseline):
     seconds, result = timed(lambda: md.solve(spec))
-    model = Subject(spec).model
+    model = CompiledSpec(spec).model
     theirs, front = timed(lambda: baseline(model))
     assert result.exact
     assert abs(len(front) - len(result.front)) <= 0.001 * len(front)  # the baseline's ties are cruder
@@ -46,7 +46,7 @@ def bounded(work, spec, **options):
 def main():
     for warm_up in (md.load("terrain", {"size": 40}), md.load("fruit_tree"), md.load("workshop")):
         md.solve(warm_up, epsilon="5%")
-    boa_star(Subject(md.load("terrain")).model)
+    boa_star(CompiledSpec(md.load("terrain")).model)
     for columns in (6, 7):
         beside(
             f"drifting_treasure, {columns} columns",

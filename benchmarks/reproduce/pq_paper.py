@@ -8,7 +8,7 @@ import momdp_dsl as md
 from benchmarks.reproduce.study import Study, curves_of, mean_curve, settled_at, spread, table
 from momdp_dsl.envs.world import world_of_program
 from momdp_dsl.learners.pq import PqLearner, PqOptions
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.pareto.indicators import hypervolume
 from momdp_dsl.views.curves import Page, Panel, Series, figure_of
 
@@ -112,7 +112,7 @@ def blow_up(study: Study) -> dict[str, str]:
 def _set_sizes(spec: str, update: str, episodes: int, seed: int) -> list[dict[str, Any]]:
     """A result does not tell the sizes of the sets behind it, so this drives the learner itself."""
     options = PqOptions(preset="paper", update=update, episodes=episodes, seed=seed)
-    learner = PqLearner(world_of_program(Subject(md.load(spec)).program, seed), options)
+    learner = PqLearner(world_of_program(CompiledSpec(md.load(spec)).program, seed), options)
     sizes = []
     while not learner.finished:
         learner.advance(learner.steps + 1 + learner.steps // 50)

@@ -42,7 +42,7 @@ class Limit:
         return f"make it smaller, or raise the limit with the environment variable {self.variable}"
 
     def error(self, subject: str) -> LimitError:
-        return LimitError(f"{self.cause(subject)}\nfix: {self.fix}")
+        return LimitError(self.cause(subject), self.fix)
 
 
 def machine_memory() -> int:

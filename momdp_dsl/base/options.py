@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError, flag
 
 _EXPONENT = re.compile(r"\d+(\.\d*)?[eE]\+?\d+")
 
@@ -57,4 +57,6 @@ def described(record: type[Record], given: Mapping[str, Any]) -> Record:
         return record(**given)
     except ValidationError as invalid:
         name = str(invalid.errors()[0]["loc"][0])
-        raise MomdpError(f"option `{name}` is {given[name]!r}; give {record.model_fields[name].description}") from None
+        raise MomdpError(
+            f"option {flag(name)} is {given[name]!r}; give {record.model_fields[name].description}"
+        ) from None

@@ -8,19 +8,13 @@ from collections.abc import Iterable, Sequence
 
 from momdp_dsl.base.files import atomic_write
 from momdp_dsl.base.spreadsheets import FORMULA, TEXT_MARK
-from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.base.text import aligned, printable
 
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?")
 
 
 def is_csv(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().endswith(".csv")
-
-
-def aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    lines = [list(map(printable, line)) for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def write_table(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli.common import BAD_INPUT, JsonOption, SetOption, complain, constants_of, print_json, warn, working
-from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.language.loading import load
 from momdp_dsl.solving import check as api
 

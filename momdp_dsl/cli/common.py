@@ -10,13 +10,14 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import typer
 
+from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.base import progress
-from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError, flag, in_command
+from momdp_dsl.base.text import printable
 from momdp_dsl.cli.status import Status
 from momdp_dsl.kernels.jit import on_compile
-from momdp_dsl.language.diagnostics import SpecError, printable
+from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.loading import parse_value
-from momdp_dsl.solving.algorithms import ALGORITHMS
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -52,8 +53,8 @@ def warn(message: object) -> None:
 
 
 def complain(problem: MomdpError) -> None:
-    text = str(problem) if isinstance(problem, SpecError) else f"error: {problem}"
-    warn("\n".join(map(printable, text.split("\n"))))
+    with in_command():
+        warn(problem if isinstance(problem, SpecError) else f"error: {problem}")
 
 
 @contextmanager
@@ -65,7 +66,12 @@ def working() -> Iterator[None]:
         warn("Compiling kernels. This takes some seconds, and is not needed again.")
 
     try:
-        with closing(Status()) as status, progress.watched_by(status.show), on_compile(announce_compiling):
+        with (
+            in_command(),
+            closing(Status()) as status,
+            progress.watched_by(status.show),
+            on_compile(announce_compiling),
+        ):
             yield
     except MomdpError as problem:
         complain(problem)
@@ -88,14 +94,14 @@ def with_algorithm_options(command: Command) -> Command:
             helps.setdefault(name, {}).setdefault(f"{field.description}{default}", []).append(algo)
             metavars[name] = _metavar(field.annotation)
 
-    def flag(name: str) -> inspect.Parameter:
+    def parameter(name: str) -> inspect.Parameter:
         text = " ".join(f"[{', '.join(algos)}] {description}" for description, algos in helps[name].items())
-        option = typer.Option(f"--{name.replace('_', '-')}", help=text, metavar=metavars[name])
+        option = typer.Option(flag(name), help=text, metavar=metavars[name])
         kind = inspect.Parameter.KEYWORD_ONLY
         return inspect.Parameter(name, kind, default=None, annotation=Annotated[str | None, option])
 
     own = [item for item in inspect.signature(command).parameters.values() if item.kind != item.VAR_KEYWORD]
-    signature = inspect.Signature([*own, *map(flag, helps)])
+    signature = inspect.Signature([*own, *map(parameter, helps)])
     command.__signature__ = signature  # type: ignore[attr-defined]
     command.__annotations__ = {name: item.annotation for name, item in signature.parameters.items()}
     return command

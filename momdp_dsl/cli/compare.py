@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli.common import (
     BAD_INPUT,
     INTERRUPTED,
@@ -24,7 +25,6 @@ from momdp_dsl.cli.common import (
 from momdp_dsl.comparison.compare import compare
 from momdp_dsl.comparison.plan import DEFAULT_SEEDS
 from momdp_dsl.comparison.sweeps import RUNS
-from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.language.loading import parse_value
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE
 
@@ -108,7 +108,7 @@ def _sweep_of(sweeps: list[str] | None) -> dict[str, list[Any]]:
         if not equals or not all(values):
             raise MomdpError(printable(f"--sweep takes NAME=A,B,..., such as --sweep slip=0,0.1,0.2, not `{text}`"))
         if name in swept:
-            raise MomdpError(printable(f"`{name}` is swept twice") + "\nfix: list all its values in one --sweep")
+            raise MomdpError(printable(f"`{name}` is swept twice"), "list all its values in one --sweep")
         swept[name] = [each for value in values for each in _values(name, value)]
     return swept
 
@@ -125,7 +125,7 @@ def _values(name: str, text: str) -> Sequence[Any]:
         return [text if text.endswith("%") else parse_value(text)]
     except MomdpError:
         fix = 'give numbers, words, "strings", (vectors) or whole ranges such as 2..5, with commas between them'
-        raise MomdpError(printable(f"in the sweep of `{name}`, `{text}` is not a value") + f"\nfix: {fix}") from None
+        raise MomdpError(printable(f"in the sweep of `{name}`, `{text}` is not a value"), fix) from None
 
 
 def _split(listed: str) -> list[str]:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import nearest
 from momdp_dsl.cli.common import working
-from momdp_dsl.language.diagnostics import nearest
 from momdp_dsl.language.loading import SUFFIX, bundled
 
 SUMMARY_WIDTH = 88

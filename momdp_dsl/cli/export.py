@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from momdp_dsl.base.text import printable
 from momdp_dsl.cli.common import SetOption, SpecArgument, constants_of, warn, working
 from momdp_dsl.exchange import conversions as api
-from momdp_dsl.language.diagnostics import printable
 
 
 def command(

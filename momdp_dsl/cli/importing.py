@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli.common import warn, working
 from momdp_dsl.exchange import conversions as api
-from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.language.spec import Spec
 
 

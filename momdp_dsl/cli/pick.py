@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from momdp_dsl.base.files import check_writable
+from momdp_dsl.base.text import printable
 from momdp_dsl.cli.common import JsonOption, print_json, working
-from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.picking import pick as api
 
 ResultArgument = Annotated[str, typer.Argument(metavar="RESULT", help="A file that `momdp solve --out` wrote.")]

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
+from momdp_dsl.algorithms import ALGORITHMS, options_for
 from momdp_dsl.base.files import check_writable
 from momdp_dsl.base.foreign import output_diverted
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
 from momdp_dsl.solving import solve as api
-from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
 
 _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALGORITHMS.items())
 

@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
+from momdp_dsl.base.text import printable
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.language.diagnostics import printable
 
 QUIET_SECONDS = 0.5
 SECONDS_BETWEEN_LINES = 3.0

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from momdp_dsl.algorithms import LEARNERS
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import check_writable
 from momdp_dsl.base.foreign import output_diverted
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
-from momdp_dsl.solving.solve import LEARNERS
 from momdp_dsl.verification.junit import write_junit
 from momdp_dsl.verification.report import Check, Report
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE, settings_from

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import printable
 from momdp_dsl.comparison.jobs import Job
 from momdp_dsl.comparison.processes import Children, Outcome, Workers
-from momdp_dsl.language.diagnostics import printable
 
 CONNECTING_SECONDS = 10
 
@@ -26,14 +26,14 @@ def on_cluster(address: str) -> Iterator[Workers]:
         from distributed import Client
         from distributed.utils import silence_logging_cmgr
     except ModuleNotFoundError:
-        raise MomdpError('--scheduler needs Dask\nfix: run `pip install "dask[distributed]"`') from None
+        raise MomdpError("--scheduler needs Dask", 'run `pip install "dask[distributed]"`') from None
     with silence_logging_cmgr(logging.CRITICAL):  # it logs a traceback for each trouble that we report in words
         try:
             client = Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError) as problem:
             fix = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
             cause = printable(f"cannot reach a Dask scheduler at {address}: {problem}")
-            raise MomdpError(f"{cause}\nfix: {fix}") from None
+            raise MomdpError(cause, fix) from None
         with client:
             # A worker that is being shut down may outlive its child by a moment, and report a crash.
             submit = partial(client.get_executor(pure=False, retries=1).submit, perform_on_worker)

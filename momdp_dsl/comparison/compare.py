@@ -9,10 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import check_writable
 from momdp_dsl.base.options import described
+from momdp_dsl.base.text import printable
 from momdp_dsl.comparison.cluster import on_cluster
 from momdp_dsl.comparison.comparison import FILES, Comparison, write_files
 from momdp_dsl.comparison.contenders import AlgoLike, contenders_from
@@ -21,11 +23,9 @@ from momdp_dsl.comparison.processes import on_this_machine
 from momdp_dsl.comparison.store import FOLDER, Store
 from momdp_dsl.comparison.summaries import tally
 from momdp_dsl.comparison.sweeps import sweeps_from
-from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import SpecLike, as_spec, each_spec
 from momdp_dsl.planning.budget import CORES
-from momdp_dsl.solving.algorithms import ALGORITHMS
 
 
 def compare(
@@ -41,7 +41,7 @@ def compare(
 
     A bad spec or option raises MomdpError before anything runs. A run that fails is listed in `failures`.
     """
-    constants = {**(options.pop("set", None) or {}), **(constants or {})}
+    constants = constants or {}
     places = each_spec(specs)
     if not places:
         raise MomdpError("there is nothing to compare on; give a spec")
@@ -83,7 +83,7 @@ def _check_scheduler(scheduler: object, settings: Settings) -> None:
 
 def _loaded(place: SpecLike, constants: Mapping[str, Any]) -> Spec:
     if isinstance(place, str) and place.partition(":")[0] in ALGORITHMS and not os.path.isfile(place):
-        raise MomdpError(printable(f"`{place}` is an algorithm, not a spec") + "\nfix: put --algo before each")
+        raise MomdpError(printable(f"`{place}` is an algorithm, not a spec"), "put --algo before each")
     return as_spec(place, constants)
 
 
@@ -97,11 +97,11 @@ def _temporary_store() -> Store:
 def _store_in(out: Path) -> Store:
     store = Store(out)
     if os.path.isfile(out):
-        raise MomdpError(printable(f"cannot write to {out}: it is a file") + "\nfix: give a folder's name")
+        raise MomdpError(printable(f"cannot write to {out}: it is a file"), "give a folder's name")
     for name in FILES:
         if os.path.exists(out / name) and not os.path.isdir(store.folder):
             cause = f"{out / name} would be replaced, and with no {FOLDER} beside it, it may not be a comparison's"
-            raise MomdpError(printable(cause) + "\nfix: give another folder, or delete that file")
+            raise MomdpError(printable(cause), "give another folder, or delete that file")
         check_writable(out / name)
     check_writable(store.folder / "any.result")
     store.folder.mkdir(parents=True, exist_ok=True)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from momdp_dsl.algorithms import ALGORITHMS, algorithm_named, options_for
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import printable
 from momdp_dsl.comparison.sweeps import Values, combinations, shown
-from momdp_dsl.language.diagnostics import printable
-from momdp_dsl.solving.algorithms import ALGORITHMS, algorithm_named, options_for
 from momdp_dsl.verification.truth import SOLVERS, taken_by
 
 AlgoLike = str | Mapping[str, Any]
@@ -30,7 +30,7 @@ def contenders_from(algos: Iterable[AlgoLike], shared: Mapping[str, Any], swept:
     for given in algos:
         label, algo, own = _contender(given)
         if "seed" in own or "seed" in swept:
-            raise MomdpError("every algorithm has the same seeds\nfix: use --seed and --seeds")
+            raise MomdpError("every algorithm has the same seeds", "use --seed and --seeds")
         for values in combinations({name: each for name, each in taken_by(algo, swept).items() if name not in own}):
             options = taken_by(algo, shared) | values | own
             idle = options_for(algo, options).idle()  # which also refuses now what every run would
@@ -42,9 +42,9 @@ def contenders_from(algos: Iterable[AlgoLike], shared: Mapping[str, Any], swept:
                 _labelled(label, {name: values[name] for name in values if name in options}), algo, options
             )
             if by_label.setdefault(contender.label, contender) != contender:
-                raise MomdpError(printable(f"two algorithms have the label `{label}`") + "\nfix: give each its own")
+                raise MomdpError(printable(f"two algorithms have the label `{label}`"), "give each its own")
     if not by_label:
-        raise MomdpError(f"there is nothing to compare\nfix: repeat --algo with some of {', '.join(ALGORITHMS)}")
+        raise MomdpError("there is nothing to compare", f"repeat --algo with some of {', '.join(ALGORITHMS)}")
     for name in sorted({*shared, *swept} - used):
         _refuse_unused(name, shared[name] if name in shared else swept[name][0], list(by_label.values()))
     return list(by_label.values())
@@ -82,13 +82,13 @@ def _parsed(text: str) -> tuple[str, dict[str, Any]]:
     algo, _, rest = text.partition(":")
     if re.search(r"[\s,=]", algo.strip()):
         fix = f"repeat --algo for each, and put options after a colon, as in {_EXAMPLE}"
-        raise MomdpError(printable(f"`{algo}` is not one algorithm's name") + f"\nfix: {fix}")
+        raise MomdpError(printable(f"`{algo}` is not one algorithm's name"), fix)
     options = {}
     for setting in filter(None, _BEFORE_OPTION.split(rest.strip(" ,"))):
         name, equals, value = setting.partition("=")
         name = name.strip().replace("-", "_")
         if not equals or name in options:
             cause = f"in `{text}`, " + (f"`{name}` is set twice" if equals else f"`{setting}` has no value")
-            raise MomdpError(printable(cause) + f"\nfix: give each option once, as in {_EXAMPLE}")
+            raise MomdpError(printable(cause), f"give each option once, as in {_EXAMPLE}")
         options[name] = value.strip()
     return algo.strip(), options

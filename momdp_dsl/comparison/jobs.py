@@ -12,14 +12,14 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import momdp_dsl
+from momdp_dsl.algorithms import LEARNERS, options_for
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.loading import loads
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.results.records import Result
-from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
 from momdp_dsl.solving.checkpoints import Follower
-from momdp_dsl.solving.solve import LEARNERS
+from momdp_dsl.solving.solve import run_algorithm
 from momdp_dsl.storage import archive
 from momdp_dsl.storage import results as stored_results
 from momdp_dsl.verification.truth import SOLVERS, Truth
@@ -70,7 +70,7 @@ def this_code() -> str:
 def perform(job: Job) -> bytes:
     """A result file with one more section: the true worth at each checkpoint, and the result as JSON."""
     if job.code != this_code():
-        raise MomdpError("the worker has another version of momdp\nfix: install this one there, and restart the worker")
+        raise MomdpError("the worker has another version of momdp", "install this one there, and restart the worker")
     if job.algo not in _warm:
         # A process's first run also pays some 10 ms for first calls, which would swamp a short run's seconds.
         _warm.add(job.algo)
@@ -81,15 +81,15 @@ def perform(job: Job) -> bytes:
 
 
 def _result_file(job: Job) -> bytes:
-    algorithm, options = ALGORITHMS[job.algo], options_for(job.algo, job.options)
-    subject, earlier, ranges = _subject(job.name, job.text, json.dumps(job.constants)), [], None
+    options = options_for(job.algo, job.options)
+    compiled, earlier, ranges = _compiled(job.name, job.text, json.dumps(job.constants)), [], None
     if job.algo in LEARNERS:
         follower = Follower(job.checkpoints(), lambda result: earlier.append(_checkpoint(result)))
-        result = algorithm.harness(algorithm.function, job.algo, subject, options, follower)
+        result = run_algorithm(job.algo, compiled, options, follower)
     else:
-        subject = Subject(subject.spec)  # without a model yet, as a solver's seconds include building it
-        result = algorithm.harness(algorithm.function, job.algo, subject, options)
-        ranges = Truth(subject, job.options).ranges_around(result) if job.algo in SOLVERS else None
+        compiled = CompiledSpec(compiled.spec)  # without a model yet, as a solver's seconds include building it
+        result = run_algorithm(job.algo, compiled, options)
+        ranges = Truth(compiled, job.options).ranges_around(result) if job.algo in SOLVERS else None
     last = _checkpoint(result)
     checkpoints = [*(each for each in earlier if each["steps"] < last["steps"]), last]
     section = {"checkpoints": checkpoints, "ranges": ranges, "json": json.dumps(result.to_json(), allow_nan=False)}
@@ -99,9 +99,9 @@ def _result_file(job: Job) -> bytes:
 
 
 @lru_cache(1)
-def _subject(name: str, text: str, constants: str) -> Subject:
+def _compiled(name: str, text: str, constants: str) -> CompiledSpec:
     """Runs on one spec come in a row, and share the model that scores them."""
-    return Subject(loads(text, json.loads(constants), name=name))
+    return CompiledSpec(loads(text, json.loads(constants), name=name))
 
 
 def _checkpoint(result: Result) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from momdp_dsl.algorithms import ALGORITHMS, LEARNERS, options_for
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.options import Share, UtilityOptions
 from momdp_dsl.comparison.contenders import Contender
@@ -16,8 +17,6 @@ from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.results.programs import program_of
 from momdp_dsl.solvers.fronts import FrontOptions
-from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
-from momdp_dsl.solving.solve import LEARNERS
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE, Seeds
 from momdp_dsl.verification.truth import taken_by
 
@@ -95,5 +94,5 @@ def _job(spec: Spec, algo: str, options: Mapping[str, Any], every: int | None) -
         every = None
     elif every is not None and (record["steps"] or 0) > every * MOST_CHECKPOINTS:
         least = math.ceil(record["steps"] / MOST_CHECKPOINTS)
-        raise MomdpError(f"a run may have {MOST_CHECKPOINTS:,} checkpoints\nfix: raise --every to {least} or more")
+        raise MomdpError(f"a run may have {MOST_CHECKPOINTS:,} checkpoints", f"raise --every to {least} or more")
     return Job(spec.name, spec.source, spec.overrides, algo, record, every, this_code())

@@ -72,7 +72,7 @@ class Store:
         try:
             outcome = future.result()
         except CancelledError:
-            raise MomdpError("the scheduler is lost\nfix: run this again; the runs that --out holds are kept") from None
+            raise MomdpError("the scheduler is lost", "run this again; the runs that --out holds are kept") from None
         except Crash as crash:
             outcome = str(crash)
         except Exception as problem:  # whatever the cluster raised, such as for a worker without momdp

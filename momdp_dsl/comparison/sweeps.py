@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.limits import Limit
-from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.base.text import printable
 from momdp_dsl.language.loading import with_constants
 from momdp_dsl.language.printing import show_data
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.solving.algorithms import ALGORITHMS
 
 RUNS = Limit("MOMDP_MAX_RUNS", 100_000, "runs")
 
@@ -42,7 +42,7 @@ def sweeps_from(given: Mapping[str, Iterable[Any]], specs: Sequence[Spec], fixed
             (sweeps.options, option) if option in options and name not in constants else (sweeps.constants, name)
         )
         if key in fixed:
-            raise MomdpError(printable(f"`{name}` is both set and swept") + "\nfix: leave one of them out")
+            raise MomdpError(printable(f"`{name}` is both set and swept"), "leave one of them out")
         kind[key] = values
     if (count := size(sweeps.constants) * size(sweeps.options)) > RUNS.value:
         raise RUNS.error(f"a sweep of {count:,} combinations")

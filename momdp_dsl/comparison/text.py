@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from momdp_dsl.base.tables import aligned
+from momdp_dsl.base.text import aligned, counted, number, printable, vector
 from momdp_dsl.comparison.summaries import CONFIDENCE, TO_TARGET, ScoredRun, Tally
-from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.model.compiled import short_cause
-from momdp_dsl.results.text import bound_text, number, vector
+from momdp_dsl.results.text import bound_text
 
 TITLES = {
     "hypervolume": "hypervolume",

@@ -102,7 +102,7 @@ class Explorer:
             self._make_room(status)
         except MemoryError:
             cause = f"memory ran out with {self.found:,} states found so far"
-            raise LimitError(f"{cause}\nfix: make the model smaller, or give the process more memory") from None
+            raise LimitError(cause, "make the model smaller, or give the process more memory") from None
         return status == kernel.DONE
 
     def _make_room(self, status: int) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NoReturn
 
+from momdp_dsl.base.text import counted
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler import values
 from momdp_dsl.compiler.assembler import Assembler, Label
 from momdp_dsl.compiler.values import Between, Cell, Handle, Items, Shape, is_constant, known_length
 from momdp_dsl.language import operators as op
-from momdp_dsl.language.diagnostics import Span, SpecError, counted, diagnose, error
+from momdp_dsl.language.diagnostics import Span, SpecError, diagnose, error
 from momdp_dsl.language.evaluator import Evaluator, Value
 from momdp_dsl.language.spec import Definition
 

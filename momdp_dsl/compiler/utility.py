@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import nearest
 from momdp_dsl.compiler import instructions as ins
 from momdp_dsl.compiler.assembler import Assembler, Machine
 from momdp_dsl.compiler.control import ExpressionCompiler
@@ -19,7 +20,7 @@ from momdp_dsl.compiler.values import Cell
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.language import syntax
-from momdp_dsl.language.diagnostics import error, nearest
+from momdp_dsl.language.diagnostics import error
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.names import Names
 from momdp_dsl.language.operators import show
@@ -107,10 +108,8 @@ def _choose(program: Program, wanted: str | None) -> tuple[str, syntax.Expressio
         if len(declared) == 1:
             return next(iter(declared.items()))
         if declared:
-            raise MomdpError(
-                f"the spec has several utilities\nfix: choose with --utility one of: {', '.join(declared)}"
-            )
-        raise MomdpError(f'the spec has no utility\nfix: add `utility u = {example}`, or pass --utility "{example}"')
+            raise MomdpError("the spec has several utilities", f"choose with --utility one of: {', '.join(declared)}")
+        raise MomdpError("the spec has no utility", f'add `utility u = {example}`, or pass --utility "{example}"')
     name = unicodedata.normalize("NFC", wanted.strip())
     if name in declared:
         return name, declared[name]

@@ -12,7 +12,7 @@ import gymnasium
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.foreign import search_current_directory
-from momdp_dsl.language.diagnostics import nearest, printable
+from momdp_dsl.base.text import nearest, printable
 
 
 def registered_env(name: str, keywords: Mapping[str, Any]) -> gymnasium.Env:
@@ -33,7 +33,7 @@ def registered_env(name: str, keywords: Mapping[str, Any]) -> gymnasium.Env:
         fix = "MO-Gymnasium is not installed; for its environments, run `pip install mo-gymnasium`"
         if has_mo_gymnasium:
             fix = nearest(name, gymnasium.registry, "give an ID such as fruit-tree-v0, or module:ID for your own")
-        raise MomdpError(printable(f"no environment is registered as `{name}`") + f"\nfix: {fix}") from None
+        raise MomdpError(printable(f"no environment is registered as `{name}`"), fix) from None
     except MomdpError:
         raise
     except Exception as problem:  # making it runs its authors' code, which may refuse in any way

@@ -17,7 +17,7 @@ from momdp_dsl.evaluation.gaps import rule_worth
 from momdp_dsl.evaluation.rules import Rule, RulePolicy
 from momdp_dsl.evaluation.sampled import mean_returns, sample_returns
 from momdp_dsl.kernels.arrays import Floats, Ints
-from momdp_dsl.model.compiled import SpecLike, Subject, as_spec, subject_of
+from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec, compiled_spec
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy, Controllers
 from momdp_dsl.policies.lottery import tickets
@@ -45,24 +45,24 @@ def evaluate(
     The policy may be a plain function from the named state to an action's name. Then, or given a result as `front`,
     the answer also has `gap` and `dominated_by`, which say how far it lies from the front.
     """
-    subject = subject_of(as_spec(spec, constants))
-    function = None if utility is None else compile_utility(subject.program, utility)
-    with refusing_unending(subject.program):
-        drawn = _tickets(subject, policy)
-        parts = [(share, *mean_worth(subject, part, function)) for share, part in drawn]
+    compiled = compiled_spec(as_spec(spec, constants))
+    function = None if utility is None else compile_utility(compiled.program, utility)
+    with refusing_unending(compiled.program):
+        drawn = _tickets(compiled, policy)
+        parts = [(share, *mean_worth(compiled, part, function)) for share, part in drawn]
     variances = [(share * error) ** 2 for share, _, error in parts if error is not None]
     mean = np.sum([share * mean for share, mean, _ in parts], axis=0)
-    mean = mean if function else mean * subject.program.signs
+    mean = mean if function else mean * compiled.program.signs
     worth = worth_of(mean, np.sqrt(np.sum(variances, axis=0)) if variances else None)
-    return worth if isinstance(policy, Policy) and front is None else rule_worth(worth, subject, utility, front, drawn)
+    return worth if isinstance(policy, Policy) and front is None else rule_worth(worth, compiled, utility, front, drawn)
 
 
-def mean_worth(subject: Subject, policy: Runnable, utility: Utility | None) -> tuple[Floats, Floats | None]:
+def mean_worth(compiled: CompiledSpec, policy: Runnable, utility: Utility | None) -> tuple[Floats, Floats | None]:
     """The maximised expected return, or the expected utility, and its standard error if sampled. Raises Unending."""
     if utility is None and isinstance(policy, ControllerPolicy):
-        values, errors = controller_returns(subject, policy.controllers, policy.controllers.roots[[policy.index]])
+        values, errors = controller_returns(compiled, policy.controllers, policy.controllers.roots[[policy.index]])
         return checked_worth(values[0]), None if errors is None else errors[0]
-    found = returns_of(subject, policy, utility)
+    found = returns_of(compiled, policy, utility)
     return found.mean_of(utility(found.returns) if utility else found.returns)
 
 
@@ -70,21 +70,21 @@ def return_distribution(
     spec: SpecLike, policy: Policy | Rule, *, constants: Mapping[str, Any] | None = None
 ) -> Distribution:
     """The policy's returns in the spec's own signs. If there are too many, it is a sample of `episodes` episodes."""
-    subject = subject_of(as_spec(spec, constants))
-    with refusing_unending(subject.program):
-        parts = [(share, returns_of(subject, part)) for share, part in _tickets(subject, policy)]
+    compiled = compiled_spec(as_spec(spec, constants))
+    with refusing_unending(compiled.program):
+        parts = [(share, returns_of(compiled, part)) for share, part in _tickets(compiled, policy)]
     whole = distributions.merged(
         np.concatenate([part.returns for _, part in parts]),
         np.concatenate([share * part.probabilities for share, part in parts]),
     )
     episodes = min((part.episodes for _, part in parts if part.episodes), default=None)
-    return replace(whole, episodes=episodes).in_signs(subject.program.signs)
+    return replace(whole, episodes=episodes).in_signs(compiled.program.signs)
 
 
-def _tickets(subject: Subject, policy: Policy | Rule) -> list[tuple[float, Runnable]]:
+def _tickets(compiled: CompiledSpec, policy: Policy | Rule) -> list[tuple[float, Runnable]]:
     if isinstance(policy, Policy) or not callable(policy):
-        return checked_tickets(subject.program, policy)
-    rule, model = RulePolicy(subject.program, policy), subject.model_if_small
+        return checked_tickets(compiled.program, policy)
+    rule, model = RulePolicy(compiled.program, policy), compiled.model_if_small
     return [(1.0, rule if model is None else rule.tabulated(model))]
 
 
@@ -120,17 +120,17 @@ def refusing_unending(program: Program) -> Iterator[None]:
         raise MomdpError(f"the policy may never end in {program.name}, so with discount 1 it has no value") from None
 
 
-def returns_of(subject: Subject, policy: Runnable, utility: Utility | None = None) -> Distribution:
+def returns_of(compiled: CompiledSpec, policy: Runnable, utility: Utility | None = None) -> Distribution:
     """In maximised signs. Raises Unending."""
-    if subject.model_if_small is not None:
+    if compiled.model_if_small is not None:
         with suppress(TooManyReturns):
-            return distributions.return_distribution(subject.model_if_small, policy, utility)
-    returns = sample_returns(subject.program, policy)
+            return distributions.return_distribution(compiled.model_if_small, policy, utility)
+    returns = sample_returns(compiled.program, policy)
     return replace(distributions.merged(returns, np.full(len(returns), 1 / len(returns))), episodes=len(returns))
 
 
-def controller_returns(subject: Subject, controllers: Controllers, roots: Ints) -> tuple[Floats, Floats | None]:
+def controller_returns(compiled: CompiledSpec, controllers: Controllers, roots: Ints) -> tuple[Floats, Floats | None]:
     """Maximised expected returns, NaN for a policy that may never end, and standard errors unless they are exact."""
-    if subject.model_if_small is None:
-        return mean_returns(subject.program, controllers, roots)
-    return expected_returns(subject.model_if_small, controllers, roots), None
+    if compiled.model_if_small is None:
+        return mean_returns(compiled.program, controllers, roots)
+    return expected_returns(compiled.model_if_small, controllers, roots), None

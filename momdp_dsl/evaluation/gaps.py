@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import number, vector
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.evaluation.sizes import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import FrontResult, OptimumResult, Result
 from momdp_dsl.results.rounding import rounding_of
-from momdp_dsl.results.text import number, vector
 from momdp_dsl.results.worth import Worth
 
 SECONDS_TO_SOLVE = 10
@@ -24,14 +24,14 @@ SECONDS_TO_SOLVE = 10
 class RuleWorth(Worth):
     """A rule's worth. The spec is solved, for comparison, only once a property or the text asks for it."""
 
-    _subject: Subject | None = None  # None in a slice or a copy, which is no longer the rule's worth
+    _compiled: CompiledSpec | None = None  # None in a slice or a copy, which is no longer the rule's worth
     _utility: str | None = None
     _tickets: Sequence[tuple[float, Policy]] = ()  # the policies that were scored, with their probabilities
 
     @cached_property
     def best(self) -> Any:
         """The result that the rule is measured against: a front or, for a utility, the ESR optimum."""
-        return _solved(self._subject, self._utility)
+        return _solved(self._compiled, self._utility)
 
     @cached_property
     def dominated_by(self) -> list[int]:
@@ -43,17 +43,17 @@ class RuleWorth(Worth):
         """Per objective, the most that the front gains in it at no cost in the others; or the utility forgone."""
         if self._utility is None:
             return self._gains.max(axis=0, initial=0.0)
-        assert self._subject is not None
-        program, (returns, probabilities) = self._subject.program, self.best.distribution
+        assert self._compiled is not None
+        program, (returns, probabilities) = self._compiled.program, self.best.distribution
         size = probabilities @ np.abs(compile_utility(program, self._utility)(returns * program.signs))
         return float(_without_rounding(np.array(self.best.utility - float(self)), np.maximum(size, abs(float(self)))))
 
     @cached_property
     def _gains(self) -> Floats:
-        if self._subject is None or self._utility is not None:
+        if self._compiled is None or self._utility is not None:
             raise MomdpError("only a rule's expected return can be compared with a front")
-        signs = self._subject.program.signs
-        own, points, model = np.asarray(self) * signs, self.best.front * signs, self._subject.model_if_small
+        signs = self._compiled.program.signs
+        own, points, model = np.asarray(self) * signs, self.best.front * signs, self._compiled.model_if_small
         sizes = np.maximum(np.abs(points), np.abs(own))
         if model is not None:
             sizes = np.maximum(sizes, sizes_of(model, self.best.policies, points, points != own))
@@ -63,7 +63,7 @@ class RuleWorth(Worth):
         return gains * (gains >= 0).all(axis=1, keepdims=True) + 0.0
 
     def __repr__(self) -> str:
-        if self._subject is None:
+        if self._compiled is None:
             return super().__repr__()
         value = vector(self) if self._utility is None else number(float(self))
         sampled = "" if self.standard_error is None else f" (Monte Carlo, standard error {self.standard_error})"
@@ -92,10 +92,10 @@ class RuleWorth(Worth):
 
 
 def rule_worth(
-    worth: Worth, subject: Subject, utility: str | None, front: Any, tickets: Sequence[tuple[float, Policy]] = ()
+    worth: Worth, compiled: CompiledSpec, utility: str | None, front: Any, tickets: Sequence[tuple[float, Policy]] = ()
 ) -> RuleWorth:
     scored = worth.view(RuleWorth)
-    scored.standard_error, scored._subject, scored._utility = worth.standard_error, subject, utility
+    scored.standard_error, scored._compiled, scored._utility = worth.standard_error, compiled, utility
     scored._tickets = tickets
     if front is not None:
         from momdp_dsl.storage.saving import as_result
@@ -103,9 +103,9 @@ def rule_worth(
         front = as_result(front)
         if utility is not None or not isinstance(front, FrontResult):
             raise MomdpError("`front` takes the result of solving or learning a front, and cannot go with a utility")
-        if front.objectives != list(subject.program.objectives):
+        if front.objectives != list(compiled.program.objectives):
             raise MomdpError(f"`front` has the objectives {', '.join(front.objectives)}, and the spec has others")
-        if front.spec is not None and _problem_of(front.spec) != _problem_of(subject.spec):
+        if front.spec is not None and _problem_of(front.spec) != _problem_of(compiled.spec):
             raise MomdpError("`front` was solved for another spec or other constants; solve this one, or leave it out")
         scored.best = front
     return scored
@@ -122,9 +122,9 @@ def _without_rounding(differences: Floats, sizes: Floats) -> Floats:
 
 
 @lru_cache(maxsize=1)
-def _solved(subject: Subject, utility: str | None) -> Result:
+def _solved(compiled: CompiledSpec, utility: str | None) -> Result:
     """Keeps the latest one, so that scoring rule after rule solves once."""
     from momdp_dsl.solving.solve import solve
 
     algo = "exact" if utility is None else "esr"
-    return solve(subject.spec, algo, utility=utility, time_limit=SECONDS_TO_SOLVE)
+    return solve(compiled.spec, algo, utility=utility, time_limit=SECONDS_TO_SOLVE)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import nearest, printable
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.evaluation.chains import walk
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.language.diagnostics import nearest, printable
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
@@ -94,5 +94,4 @@ class RulePolicy(AccruingPolicy):
         return names + ", ..." * (len(actions) > _SHOWN_ACTIONS)
 
     def _refusal(self, observation: Any, chosen: str, fix: str) -> MomdpError:
-        lines = f"in the state {self.program.describe(observation)}, the rule chose {chosen}", f"fix: {fix}"
-        return MomdpError("\n".join(map(printable, lines)))
+        return MomdpError(printable(f"in the state {self.program.describe(observation)}, the rule chose {chosen}"), fix)

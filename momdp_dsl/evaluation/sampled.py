@@ -78,8 +78,8 @@ def overrun(program: Program, policy: ControllerPolicy, model: Model | None = No
         return Unending()
     return LimitError(
         f"the policy is sure to end in {program.name}, but its episodes are too long to follow: "
-        f"one was still running after {MAX_LENGTH:,} steps\n"
-        "fix: md.evaluate without a utility gives its expected return; for more, try --set horizon=N"
+        f"one was still running after {MAX_LENGTH:,} steps",
+        "md.evaluate without a utility gives its expected return; for more, try --set horizon=N",
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array, csr_array, issparse
 
+from momdp_dsl.base.text import nearest
 from momdp_dsl.exchange.specs import (
     absorbing_states,
     checked_discount,
@@ -18,7 +19,6 @@ from momdp_dsl.exchange.specs import (
     summing_to_one,
 )
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.language.diagnostics import nearest
 from momdp_dsl.language.operators import NOISE
 from momdp_dsl.model.listing import Listing
 

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from momdp_dsl.base.files import atomic_write
+from momdp_dsl.base.text import printable
 from momdp_dsl.exchange.arrays import listing_from_arrays
 from momdp_dsl.exchange.cells import COMMA, POINT
 from momdp_dsl.exchange.sheet import Sheet, read_text
 from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal, spec_of
 from momdp_dsl.exchange.table_reader import TableReader
 from momdp_dsl.exchange.writers import WRITERS
-from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.compiled import SpecLike, Subject, as_spec
+from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
 from momdp_dsl.model.model import Model
 
 FilePath = str | os.PathLike[str]
@@ -24,7 +24,7 @@ FilePath = str | os.PathLike[str]
 
 def build_model(spec: SpecLike, *, constants: Mapping[str, Any] | None = None) -> Model:
     """Every reachable state with its outcomes. See its `to_arrays()` and `to_networkx()`."""
-    return Subject(as_spec(spec, constants)).model
+    return CompiledSpec(as_spec(spec, constants)).model
 
 
 def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None = None) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import printable
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, owners
-from momdp_dsl.language.diagnostics import NOWHERE, printable
+from momdp_dsl.language.diagnostics import NOWHERE
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.loading import loads
 from momdp_dsl.language.operators import LARGEST_WHOLE, SUM_TOLERANCE
@@ -25,7 +26,7 @@ ROUNDING = 1e-6
 
 
 def refusal(cause: str, fix: str) -> MomdpError:
-    return MomdpError(f"{printable(cause)}\nfix: {printable(fix)}")
+    return MomdpError(f"{printable(cause)}", f"{printable(fix)}")
 
 
 def checked_discount(discount: Any, place: str) -> float:

@@ -24,6 +24,7 @@ from momdp_dsl.base.spreadsheets import (
     role_of,
     roles_of,
 )
+from momdp_dsl.base.text import counted, nearest
 from momdp_dsl.exchange import cells
 from momdp_dsl.exchange.goals import reference_line
 from momdp_dsl.exchange.sheet import Numbers, Sheet
@@ -37,7 +38,7 @@ from momdp_dsl.exchange.specs import (
     summing_to_one,
 )
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.language.diagnostics import SpecError, counted, nearest
+from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.operators import NOISE
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.listing import END_NAME, Listing

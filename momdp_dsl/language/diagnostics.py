@@ -1,12 +1,12 @@
 """Errors and warnings about a spec: where, why, and how to mend it. They are data, and `render` shows them."""
 
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.base.limits import Limit
+from momdp_dsl.base.text import printable
 
 _SHOWN_BEFORE, _SHOWN_AFTER = 80, 100  # characters of a long line, around the caret
 
@@ -114,13 +114,6 @@ def render(diagnostic: Diagnostic) -> str:
     return "\n".join(map(printable, lines))
 
 
-def printable(text: str) -> str:
-    """The text with control characters spelled out, so that they cannot steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text.replace("\t", "    "))
-
-
 def _columns(text: str) -> int:
     shown = (char for char in printable(text) if not unicodedata.category(char).startswith("M"))
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)
@@ -128,8 +121,11 @@ def _columns(text: str) -> int:
 
 class SpecError(MomdpError):
     def __init__(self, diagnostic: Diagnostic) -> None:
-        super().__init__(diagnostic)
-        self.diagnostic = diagnostic
+        super().__init__(diagnostic.cause, diagnostic.fix)
+        self.diagnostic, self.args = diagnostic, (diagnostic,)
+
+    def __str__(self) -> str:
+        return render(self.diagnostic)
 
 
 class SpecLimitError(SpecError, LimitError):
@@ -142,16 +138,3 @@ def error(span: Span, cause: str, fix: str) -> SpecError:
 
 def past_limit(span: Span, limit: Limit, subject: str) -> SpecLimitError:
     return SpecLimitError(diagnose(span, limit.cause(subject), limit.fix))
-
-
-def nearest(name: str, known: Iterable[str], otherwise: str) -> str:
-    """The fix for an unknown name: the nearest known one, if any is near."""
-    from difflib import get_close_matches
-
-    by_folded = {other.casefold(): other for other in known}
-    matches = get_close_matches(name.casefold()[:100], by_folded, n=1)
-    return f"did you mean `{by_folded[matches[0]]}`?" if matches else otherwise
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

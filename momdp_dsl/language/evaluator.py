@@ -10,9 +10,10 @@ from functools import partial
 from typing import Any, NoReturn
 
 from momdp_dsl.base import limits
+from momdp_dsl.base.text import counted
 from momdp_dsl.language import decimals, syntax
 from momdp_dsl.language import operators as op
-from momdp_dsl.language.diagnostics import Span, SpecError, counted, error, past_limit
+from momdp_dsl.language.diagnostics import Span, SpecError, error, past_limit
 from momdp_dsl.language.headroom import CALL_DEPTH_PER_NESTING
 from momdp_dsl.language.slips import comma_fix
 from momdp_dsl.language.spec import Definition

@@ -10,8 +10,9 @@ from typing import Any
 from momdp_dsl.base import limits
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import ZIP_MARK
+from momdp_dsl.base.text import nearest, printable
 from momdp_dsl.language import slips, syntax
-from momdp_dsl.language.diagnostics import Source, Span, error, nearest, printable
+from momdp_dsl.language.diagnostics import Source, Span, error
 from momdp_dsl.language.evaluator import Evaluator, kind_of
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.meaning import evaluate
@@ -41,16 +42,14 @@ def load(path: str | os.PathLike[str], constants: Constants = None) -> Spec:
             content = file.read(most + 1)
     except (OSError, ValueError) as problem:
         reason = getattr(problem, "strerror", None) or problem
-        raise MomdpError(
-            printable(f"cannot read {name}: {reason}") + f"\nfix: give the path of a {SUFFIX} file"
-        ) from None
+        raise MomdpError(printable(f"cannot read {name}: {reason}"), f"give the path of a {SUFFIX} file") from None
     if len(content) > most:
         raise limits.FILE_SIZE.error(printable(name))
     if content.startswith(ZIP_MARK):
         fix = "give the .momdp file; a saved result is for pick, simulate, graph and report"
-        raise MomdpError(printable(f"{name} is not a spec, but a saved result or another archive") + f"\nfix: {fix}")
+        raise MomdpError(printable(f"{name} is not a spec, but a saved result or another archive"), fix)
     if name.lower().endswith(".csv"):
-        raise MomdpError(printable(f"{name} is a table, not a spec") + "\nfix: convert it with `momdp import`")
+        raise MomdpError(printable(f"{name} is a table, not a spec"), "convert it with `momdp import`")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as problem:
@@ -74,7 +73,7 @@ def _locate(name: str) -> Path:
         [*beside, *known],
         "check the path; `momdp examples` lists the bundled specs",
     )
-    raise MomdpError(printable(f"no file or bundled spec is called `{name}`") + "\n" + printable(f"fix: {fix}"))
+    raise MomdpError(printable(f"no file or bundled spec is called `{name}`"), fix)
 
 
 def loads(text: str, constants: Constants = None, *, name: str = "<text>") -> Spec:
@@ -121,7 +120,7 @@ def _override(spec: Spec, name: str, value: Any) -> "Data | None":
     known = [*(constant.name for constant in spec.constants), "discount", "horizon"]
     if name not in known:
         fix = nearest(name, known, f"set one of: {', '.join(known)}")
-        raise MomdpError(printable(f"cannot set `{name}`: {spec.name} has no such constant") + f"\nfix: {fix}")
+        raise MomdpError(printable(f"cannot set `{name}`: {spec.name} has no such constant"), fix)
     if name == "horizon" and (value is None or (isinstance(value, str) and value.lower() == "none")):
         return None
     try:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from momdp_dsl.base import limits
+from momdp_dsl.base.text import counted, nearest
 from momdp_dsl.language import operators as op
 from momdp_dsl.language import spec as declared
-from momdp_dsl.language.diagnostics import Diagnostic, Span, counted, error, nearest, past_limit, where
+from momdp_dsl.language.diagnostics import Diagnostic, Span, error, past_limit, where
 from momdp_dsl.language.evaluator import Evaluator, Value
 from momdp_dsl.language.kinds import check_kinds
 from momdp_dsl.language.names import Names

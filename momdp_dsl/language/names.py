@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from momdp_dsl.base import limits
+from momdp_dsl.base.text import counted, nearest
 from momdp_dsl.language import slips, syntax
-from momdp_dsl.language.diagnostics import Diagnostic, Span, counted, error, nearest, past_limit, warning, where
+from momdp_dsl.language.diagnostics import Diagnostic, Span, error, past_limit, warning, where
 from momdp_dsl.language.evaluator import AGGREGATES, SEARCHES
 from momdp_dsl.language.operators import FUNCTIONS
 from momdp_dsl.language.spec import Constant, Definition, Domain, Objective, Rule, Spec, Variable

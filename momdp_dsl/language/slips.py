@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from momdp_dsl.language.diagnostics import Source, Span, SpecError, error, nearest
+from momdp_dsl.base.text import nearest
+from momdp_dsl.language.diagnostics import Source, Span, SpecError, error
 
 if TYPE_CHECKING:
     from momdp_dsl.language.tokens import Token

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from momdp_dsl.base import limits
+from momdp_dsl.base.text import nearest
 from momdp_dsl.language import decimals
 from momdp_dsl.language import operators as op
-from momdp_dsl.language.diagnostics import Span, error, nearest, past_limit, where
+from momdp_dsl.language.diagnostics import Span, error, past_limit, where
 from momdp_dsl.language.evaluator import Evaluator
 from momdp_dsl.language.names import distinct
 from momdp_dsl.language.spec import Outcome, Row, Table

@@ -26,7 +26,7 @@ class Timing(NamedTuple):
     build_seconds: float = 0.0  # the part of `seconds` that built the model; a learner needs none
 
 
-class Subject:
+class CompiledSpec:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.program = compile_spec(spec)
@@ -75,31 +75,31 @@ def short_cause(refusal: str, spec: Spec) -> str:
 
 
 def common_fields(
-    algo: str, subject: Subject, model: Model | None, options: Options, timing: Timing, stopped: str | None
+    algo: str, compiled: CompiledSpec, model: Model | None, options: Options, timing: Timing, stopped: str | None
 ) -> dict[str, Any]:
     """What every result says about its run."""
     return {
         "algo": algo,
-        "objectives": [str(name) for name in subject.program.objectives],
-        "senses": ["maximize" if sign > 0 else "minimize" for sign in subject.program.signs],
+        "objectives": [str(name) for name in compiled.program.objectives],
+        "senses": ["maximize" if sign > 0 else "minimize" for sign in compiled.program.signs],
         **timing._asdict(),
         "states": model and model.states,
         "transitions": model and model.transitions,
         "stopped": stopped,
-        "spec": subject.spec,
+        "spec": compiled.spec,
         "options": options,
     }
 
 
-_latest: list[Subject] = []
+_latest: list[CompiledSpec] = []
 
 
-def subject_of(spec: SpecLike) -> Subject:
+def compiled_spec(spec: SpecLike) -> CompiledSpec:
     """Keeps the latest one, so that evaluating a front's policies one by one builds the model once."""
     spec = as_spec(spec)
-    for subject in _latest:
-        if subject.spec is spec:
-            return subject
-    subject = Subject(spec)
-    _latest[:] = [subject]
-    return subject
+    for compiled in _latest:
+        if compiled.spec is spec:
+            return compiled
+    compiled = CompiledSpec(spec)
+    _latest[:] = [compiled]
+    return compiled

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.tables import write_table
+from momdp_dsl.base.text import number, printable, table
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.language.operators import NOISE
 from momdp_dsl.picking.questions import Question, texts_that_may_fall
 from momdp_dsl.picking.tables import PolicyTable, policy_table
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.programs import program_for_running
 from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, OptimumResult, Result, as_json
-from momdp_dsl.results.text import bound_of, ceiling_of, number, objective_labels, table
+from momdp_dsl.results.text import bound_of, ceiling_of, objective_labels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

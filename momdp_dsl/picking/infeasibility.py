@@ -5,12 +5,13 @@ from contextlib import suppress
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import number
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.picking.lotteries import best_lotteries
 from momdp_dsl.picking.questions import Question, meeting, objective_level, texts_that_may_fall
 from momdp_dsl.results.records import ConvexResult, FrontResult, Learned, OptimumResult, Result
-from momdp_dsl.results.text import bound_of, number
+from momdp_dsl.results.text import bound_of
 
 _MIX = "a lottery over policies does; allow one with --mix"
 
@@ -37,7 +38,7 @@ def infeasible(program: Program, result: Result, points: Floats, question: Quest
     if (gaps := dict(_gaps(result, question, mix))) and not _is_ruled_out(program, result, points, question, mix):
         lines.append(f"This front does not settle whether some policy does: {'; '.join(gaps)}.")
         fixes += gaps.values()
-    refusal = Infeasible("\n".join([*lines, *(f"fix: {fix}" for fix in fixes or ["relax a constraint"])]))
+    refusal = Infeasible("\n".join(lines), *fixes or ["relax a constraint"])
     refusal.index, refusal.point = index, point
     return refusal
 

@@ -10,7 +10,7 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.evaluation.sizes import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import NOISE
-from momdp_dsl.model.compiled import subject_of
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.picking.choice import Choice, doubts
 from momdp_dsl.picking.infeasibility import infeasible
 from momdp_dsl.picking.questions import question_of
@@ -51,7 +51,7 @@ def pick(
     notes: list[str] = []
     if given in ([], ["point"]):
         if subject_to or mix:
-            raise MomdpError("--subject-to and --mix need something to optimise, such as --maximize or --minimize")
+            raise MomdpError("--compiled-to and --mix need something to optimise, such as --maximize or --minimize")
         odds = odds_of(result, point)
     else:
         program = program_for_formulas(result)
@@ -82,7 +82,7 @@ def _without_residues(result: Result, points: Floats) -> Floats:
     is_suspect = (magnitudes > 0) & (magnitudes <= NOISE * magnitudes.max(axis=0, initial=1.0))
     if not is_suspect.any():
         return points
-    model = None if result.spec is None else subject_of(result.spec).model_if_small
+    model = None if result.spec is None else compiled_spec(result.spec).model_if_small
     if model is None:  # only a front with both signs shows that rewards can cancel; the language's unit is their size
         sizes = ((points > 0).any(axis=0) & (points < 0).any(axis=0)).astype(float)
     else:

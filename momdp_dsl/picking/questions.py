@@ -16,11 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import nearest, number
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.language import syntax
-from momdp_dsl.language.diagnostics import error, nearest
+from momdp_dsl.language.diagnostics import error
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.names import Names
 from momdp_dsl.language.operators import NOISE
@@ -28,7 +29,6 @@ from momdp_dsl.language.parser import parse_expression
 from momdp_dsl.language.printing import show
 from momdp_dsl.picking.shapes import Shape, shape_of
 from momdp_dsl.planning.goal import EXACT_SHARE
-from momdp_dsl.results.text import number
 
 _LARGEST_WEIGHT = 1e100  # so that a weighted sum stays finite
 _FAR = 2.0**400  # a linear formula's constant is lost beside this, which leaves its slope
@@ -154,7 +154,7 @@ def _formula(program: Program, node: syntax.Expression, text: str) -> Formula:
 
 def _constraint(program: Program, text: Any) -> Constraint:
     if isinstance(text, str) and (mended := _LONE_EQUALS.sub("==", text)) != text:
-        raise MomdpError(f"--subject-to compares with ==, <= or >=\nfix: write {mended}")
+        raise MomdpError("--subject-to compares with ==, <= or >=", f"write {mended}")
     node = _read(program, text, "--subject-to")
     if not isinstance(node, syntax.Comparison | syntax.Logic | syntax.Unary):
         raise error(node.span, "a constraint must compare", f'write one such as "{program.objectives[0]} >= 1"')
@@ -231,7 +231,7 @@ def _items(given: Any, option: str) -> list[str]:
 def _objective(program: Program, name: str, option: str) -> int:
     if (name := name.strip()) not in program.objectives:
         fix = nearest(name, program.objectives, f"the objectives are {', '.join(program.objectives)}")
-        raise MomdpError(f"{option} names `{name}`, which is not an objective\nfix: {fix}")
+        raise MomdpError(f"{option} names `{name}`, which is not an objective", fix)
     return program.objectives.index(name)
 
 
@@ -256,9 +256,7 @@ def _level(program: Program, item: str) -> Level:
     text = f"{level.score.text} {fitting} {number(enough)}"
     if operator not in (fitting, "=", ":"):
         sense = "maximised" if sign > 0 else "minimised"
-        raise MomdpError(
-            f"`{level.score.text}` is {sense}, and a threshold says what is good enough\nfix: write {text}"
-        )
+        raise MomdpError(f"`{level.score.text}` is {sense}, and a threshold says what is good enough", f"write {text}")
     (reaches,) = _constraint(program, f"{level.score.text} {fitting} {enough!r}").conditions
 
     def values(points: Floats) -> Floats:
@@ -276,7 +274,7 @@ def _weighted(program: Program, given: Any) -> Formula:
         pairs = [item.split("=", 1) for item in items]
         places = [_objective(program, name, option) for name, _ in pairs]
         if len(set(places)) < len(places):
-            raise MomdpError(f"{option} names `{objectives[max(places, key=places.count)]}` twice\nfix: keep one")
+            raise MomdpError(f"{option} names `{objectives[max(places, key=places.count)]}` twice", "keep one")
         weights[places] = [_number(value, option) for _, value in pairs]
     elif len(items) == len(objectives):
         weights[:] = [_number(item, option) for item in items]

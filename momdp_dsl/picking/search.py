@@ -33,9 +33,7 @@ def answer(program: Program, points: Floats, question: Question, mix: bool) -> A
         if usable and (chosen is None or _beats(usable, chosen, points, question.levels)):
             chosen = usable
         if best and chosen is None:
-            raise MomdpError(
-                f"every lottery found with {question.wanted} {_TOO_FINE}\nfix: allow a range, with <= and >="
-            )
+            raise MomdpError(f"every lottery found with {question.wanted} {_TOO_FINE}", "allow a range, with <= and >=")
         if best and chosen and _lead(best, chosen, points, question.levels) > 0:
             return Answer(chosen, [f"A better lottery {_TOO_FINE}."])
     return None if chosen is None else Answer(chosen, [])

@@ -8,6 +8,7 @@ import numpy as np
 
 from momdp_dsl.base.errors import LimitError
 from momdp_dsl.base.spreadsheets import LOTTERY_HEADINGS
+from momdp_dsl.base.text import number
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.evaluation.chains import Walk, walk_controller
 from momdp_dsl.evaluation.distributions import TooManyReturns, Unending, return_distribution
@@ -19,7 +20,6 @@ from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy
 from momdp_dsl.policies.lottery import tickets
 from momdp_dsl.policies.policy import Policy
-from momdp_dsl.results.text import number
 
 MAX_STATES, MAX_SITUATIONS = 2_000_000, 1_000_000
 
@@ -65,7 +65,7 @@ def _model_of(program: Program) -> Model:
 
 
 def _too_large(why: str) -> LimitError:
-    return LimitError(f"the policy has no table, as {why}\nfix: watch it act with `momdp simulate --trace`")
+    return LimitError(f"the policy has no table, as {why}", "watch it act with `momdp simulate --trace`")
 
 
 def _state_header(program: Program) -> list[str]:

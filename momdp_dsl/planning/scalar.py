@@ -202,8 +202,8 @@ def nothing_proved(what: str, stopped: str | None) -> BaseException:
     if stopped == INTERRUPTED:
         return KeyboardInterrupt()
     if stopped:
-        return LimitError(f"{stopped} was reached before any {what} was proved\nfix: raise that limit")
+        return LimitError(f"{stopped} was reached before any {what} was proved", "raise that limit")
     return LimitError(
-        f"no {what} could be proved: it is past 1e308, or episodes are too long for a model of this size\n"
-        "fix: try a discount below 1 or a horizon"
+        f"no {what} could be proved: it is past 1e308, or episodes are too long for a model of this size",
+        "try a discount below 1 or a horizon",
     )

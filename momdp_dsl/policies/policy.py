@@ -32,7 +32,7 @@ def as_row(observation: ArrayLike, entries: int) -> np.ndarray:
     """The observation's entries, or a refusal of what cannot be an observation for this policy."""
     if isinstance(observation, tuple) and len(observation) in (2, 5) and isinstance(observation[-1], dict):
         call = "observation, info = env.reset()" if len(observation) == 2 else "observation, *rest = env.step(action)"
-        raise MomdpError(f"act takes the observation alone, not the environment's whole answer\nfix: {call}")
+        raise MomdpError("act takes the observation alone, not the environment's whole answer", call)
     row = np.ravel(observation)
     if len(row) != entries or row.dtype.kind not in "iubf":
         raise MomdpError(f"this policy takes observations like its environment's, of length {entries}, not {row}")

@@ -100,7 +100,7 @@ def _renumbered(old: Domain, entries: np.ndarray, new: Domain) -> Ints:
 
 def _at_every_step(controllers: Controllers, observations: Ints, horizon: int) -> Controllers:
     if (len(observations) + len(controllers.link_state)) * horizon > _MOST_REPEATED:
-        raise LimitError("the policy is too large to lay out over this horizon\nfix: solve again with the horizon")
+        raise LimitError("the policy is too large to lay out over this horizon", "solve again with the horizon")
     steps = np.arange(horizon)
     return replace(
         controllers,

@@ -39,7 +39,7 @@ def odds_of(result: Result, point: Any) -> Odds:
     count = len(points_of(result))
     choices = "point 0" if count == 1 else f"points 0 to {count - 1}"
     if point is None and count > 1:
-        raise MomdpError(f"this result has {choices}\nfix: name one with --point; `momdp pick` helps to choose")
+        raise MomdpError(f"this result has {choices}", "name one with --point; `momdp pick` helps to choose")
     try:
         if isinstance(point, str):
             parts = [part.partition(":") for part in point.split(",")]

@@ -32,7 +32,7 @@ def program_for_formulas(result: Result) -> Program:
 def program_for_running(result: Result) -> Program:
     if result.spec is None:
         raise MomdpError(
-            "this result was learned in an environment, so no spec names its states or can step them\n"
-            "fix: run its policy in that environment, with policy.reset() and policy.act(observation)"
+            "this result was learned in an environment, so no spec names its states or can step them",
+            "run its policy in that environment, with policy.reset() and policy.act(observation)",
         )
     return program_of(result.spec)

@@ -1,18 +1,24 @@
-"""What `md.solve` returns. Vectors are in the spec's own order, units and signs."""
+"""What `md.solve` returns. Vectors are in the spec's own order, units and signs.
+
+A result's methods are shorthands for public functions, and call those as a user would.
+"""
 
 import math
 import os
 from dataclasses import dataclass, field, fields
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import momdp_dsl as md
 from momdp_dsl.base.options import Options
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.policies.policy import Policies, Policy
 from momdp_dsl.results.distribution import Distribution
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 NOT_IN_JSON = {"json": False}
 
@@ -40,27 +46,22 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all of the result for `md.load_result` or, to a name that ends in `.csv`, just its points."""
-        _api("storage.saving").save_result(self, path)
+        md.save_result(self, path)
 
-    def pick(self, **criteria: Any) -> Any:
-        """As `md.pick`."""
-        return _api("picking.pick").pick(self, **criteria)
+    def pick(self, **criteria: Any) -> "md.Choice":
+        return md.pick(self, **criteria)
 
-    def simulate(self, point: Any = None, **options: Any) -> Any:
-        """As `md.simulate`."""
-        return _api("simulation.simulate").simulate(self, point, **options)
+    def simulate(self, point: Any = None, **options: Any) -> "md.Simulation":
+        return md.simulate(self, point, **options)
 
-    def plot(self, *arguments: Any, **options: Any) -> Any:
-        """As `md.plot`."""
-        return _api("views.show").plot(self, *arguments, **options)
+    def plot(self, path: str | os.PathLike[str] | None = None, **options: Any) -> "Figure":
+        return md.plot(self, path, **options)
 
     def _repr_html_(self) -> str:
-        return _api("views.show").result_html(self)
+        return md.as_html(self)
 
     def __repr__(self) -> str:
-        from momdp_dsl.results.text import describe
-
-        return describe(self)
+        return md.as_text(self)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -136,11 +137,6 @@ class LearnedUtilityResult(Learned, UtilityResult):
     estimates: float  # what the learner believes of `utility`; NaN, and null in JSON, if it has no belief
     estimated_distribution: Distribution | None
     curve: Floats  # rows of: steps so far, mean utility of recent episodes, estimate
-
-
-def _api(module: str) -> Any:
-    """The methods above are shorthands for public functions, which are built on these records and load on first use."""
-    return import_module(f"momdp_dsl.{module}")
 
 
 def reported_fields(record: Any) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Results as plain text. The first line says what was found, and how far it can be trusted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import ROUND_CEILING, Context
 from typing import NamedTuple
 
 import numpy as np
 
+from momdp_dsl.base.text import counted, number, printable, table, vector
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.results.advice import what_to_try
 from momdp_dsl.results.records import (
     ConvexResult,
@@ -36,7 +36,8 @@ class Listing(NamedTuple):
     remark: str  # on the rows that are left out, or on why there are none
 
 
-def describe(result: Result) -> str:
+def as_text(result: Result) -> str:
+    """What `momdp solve` prints."""
     listed = listing(result)
     body = [*(table(listed.header, listed.rows) if listed.rows else []), *filter(None, [listed.remark])]
     if isinstance(result, FrontResult) and len(result.front) > MAX_ROWS:
@@ -60,20 +61,6 @@ def listing(result: Result) -> Listing:
 def notes(result: Result) -> list[str]:
     assert isinstance(result, FrontResult | UtilityResult)
     return [*(_front_notes(result) if isinstance(result, FrontResult) else _utility_notes(result)), _costs(result)]
-
-
-def number(value: float) -> str:
-    return f"{value + 0.0:.7g}"
-
-
-def vector(values: Iterable[float]) -> str:
-    return f"({', '.join(map(number, values))})"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    lines = [header, *rows]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    return ["  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)) for line in lines]
 
 
 def objective_labels(result: Result) -> list[str]:

@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.tables import aligned
+from momdp_dsl.base.text import aligned, counted, number, printable, table
 from momdp_dsl.compiler.copies import RESTART, Copies
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.evaluation.chain_sampling import chain_returns
 from momdp_dsl.evaluation.sampled import NEGLIGIBLE_DISCOUNT, sample_returns
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.language.diagnostics import counted, printable
 from momdp_dsl.model.build import build_model
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy
 from momdp_dsl.results.records import NOT_IN_JSON, as_json
-from momdp_dsl.results.text import number, table
 
 Tickets = Sequence[tuple[float, AccruingPolicy | ControllerPolicy]]
 

@@ -8,7 +8,7 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.diagnostics import Diagnostic
 from momdp_dsl.model.analysis import has_cycle
-from momdp_dsl.model.compiled import SpecLike, Subject, as_spec
+from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.solvers.fronts import FrontOptions, posed
 
@@ -35,9 +35,9 @@ class Checked:
 
 def check(spec: SpecLike) -> Checked:
     """Build the whole model, so that every error that a run could meet is raised now."""
-    subject = Subject(as_spec(spec))
-    program, began = subject.program, clock()
-    model: Model = subject.model
+    compiled = CompiledSpec(as_spec(spec))
+    program, began = compiled.program, clock()
+    model: Model = compiled.model
     cyclic = has_cycle(model)
     return Checked(
         name=program.name,

@@ -11,7 +11,7 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.learners.learner import Learner
-from momdp_dsl.model.compiled import Subject, common_fields
+from momdp_dsl.model.compiled import CompiledSpec, common_fields
 from momdp_dsl.model.model import Model
 from momdp_dsl.pareto.dominance import nondominated
 from momdp_dsl.pareto.indicators import hypervolume_if_quick
@@ -26,11 +26,13 @@ from momdp_dsl.solving.scoring import Arena, as_arena, learner_fields
 _PATIENCE = 4  # for a hypervolume: a minute or so
 
 
-def solve_front(solver: Callable[[Model, Any], SolvedFront], algo: str, subject: Subject, options: Any) -> FrontResult:
-    solved, timing = subject.solved_by(solver, options)
-    order = _ascending(subject.program, solved.points)
-    fields = common_fields(algo, subject, subject.model, options, timing, solved.stopped)
-    fields |= front_fields(subject.program, solved.points[order])
+def solve_front(
+    solver: Callable[[Model, Any], SolvedFront], algo: str, compiled: CompiledSpec, options: Any
+) -> FrontResult:
+    solved, timing = compiled.solved_by(solver, options)
+    order = _ascending(compiled.program, solved.points)
+    fields = common_fields(algo, compiled, compiled.model, options, timing, solved.stopped)
+    fields |= front_fields(compiled.program, solved.points[order])
     fields |= {"policies": solved.policies.take(order), "exact": not solved.epsilon.any(), "epsilon": solved.epsilon}
     if solved.weights is None:
         return FrontResult(**fields)
@@ -40,11 +42,11 @@ def solve_front(solver: Callable[[Model, Any], SolvedFront], algo: str, subject:
 def learn_front(
     learner: Callable[[World, Any], Learner[LearnedFront]],
     algo: str,
-    subject: Subject | Arena,
+    compiled: CompiledSpec | Arena,
     options: Any,
     follower: Follower = NOBODY,
 ) -> LearnedFrontResult:
-    arena = as_arena(subject)
+    arena = as_arena(compiled)
     return run_learner(
         lambda: learner(arena.world(options.seed, real=False), options.maximised(arena.program.signs)),
         partial(_scored, algo, arena, options),

@@ -8,7 +8,7 @@ import numpy as np
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.options import Options
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.model.compiled import Subject, common_fields
+from momdp_dsl.model.compiled import CompiledSpec, common_fields
 from momdp_dsl.picking.questions import question_of
 from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.policies.policy import Policies
@@ -21,27 +21,27 @@ from momdp_dsl.solving.fronts import front_fields
 OPTIMAL_WITHIN = 1e-7
 
 
-def solve_question(algo: str, subject: Subject, options: Options, criterion: str, given: Any) -> OptimumResult:
+def solve_question(algo: str, compiled: CompiledSpec, options: Options, criterion: str, given: Any) -> OptimumResult:
     """`criterion` is the name of one of `md.pick`'s keywords, and `given` its value."""
     if not isinstance(options, FrontOptions):
         raise MomdpError(
-            f"--{criterion} asks for the best expected return in the model, which {algo} does not give\n"
-            f"fix: leave out --algo, or save its result with --out and run `momdp pick` with --{criterion}"
+            f"--{criterion} asks for the best expected return in the model, which {algo} does not give",
+            f"leave out --algo, or save its result with --out and run `momdp pick` with --{criterion}",
         )
     if options.epsilon is not None:
         raise MomdpError(
-            f"--epsilon bounds a front, and --{criterion} asks for one optimum\n"
-            "fix: leave out --epsilon; --time-limit ends the run sooner, with the bound reached"
+            f"--epsilon bounds a front, and --{criterion} asks for one optimum",
+            "leave out --epsilon; --time-limit ends the run sooner, with the bound reached",
         )
-    question = question_of(subject.program, criterion, given, None)
+    question = question_of(compiled.program, criterion, given, None)
     assert question.reported is not None
-    weights = question.reported.values(np.eye(len(subject.program.objectives)))
+    weights = question.reported.values(np.eye(len(compiled.program.objectives)))
     # Only the ratios matter, and dividing by a power of two rounds nothing.
     scale = math.ldexp(1.0, math.frexp(weights.max())[1])
-    solved, timing = subject.solved_by(weighted.solve, weights / scale, options)
+    solved, timing = compiled.solved_by(weighted.solve, weights / scale, options)
     return OptimumResult(
-        **common_fields(algo, subject, subject.model, options, timing, solved.stopped),
-        **front_fields(subject.program, solved.point[None]),
+        **common_fields(algo, compiled, compiled.model, options, timing, solved.stopped),
+        **front_fields(compiled.program, solved.point[None]),
         **_proof_fields(weights, solved, solved.bound * scale),
         policies=Policies.of_one(solved.policy),
         question=question.text,

@@ -19,7 +19,7 @@ from momdp_dsl.evaluation.distributions import Unending, merged
 from momdp_dsl.evaluation.sampled import NEGLIGIBLE_DISCOUNT
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.loading import loads
-from momdp_dsl.model.compiled import Subject, Timing, common_fields
+from momdp_dsl.model.compiled import CompiledSpec, Timing, common_fields
 from momdp_dsl.policies.accruing import accrue
 from momdp_dsl.policies.controller import ControllerPolicy, Controllers
 from momdp_dsl.policies.policy import Policies, Policy
@@ -42,7 +42,7 @@ class OutsideArena(Arena):
     def __init__(self, env: gymnasium.Env, discount: Any) -> None:
         names = ", ".join(f"r{index}" for index in range(world_of_env(env, 1, 0, real=True).objectives))
         # A spec without dynamics names the objectives, so that discounts and utilities are read as they always are.
-        self._declarations = Subject(loads(f"maximize {names}; action step {{}}", {"discount": discount}))
+        self._declarations = CompiledSpec(loads(f"maximize {names}; action step {{}}", {"discount": discount}))
         self.env, self.program = env, self._declarations.program
 
     def world(self, seed: int, *, real: bool) -> World:

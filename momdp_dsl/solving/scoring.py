@@ -8,7 +8,7 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.world import World, world_of_program
 from momdp_dsl.evaluation import evaluate
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.model.compiled import Subject, Timing, common_fields
+from momdp_dsl.model.compiled import CompiledSpec, Timing, common_fields
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import Controllers
 from momdp_dsl.policies.policy import Policies
@@ -44,25 +44,25 @@ class Arena(ABC):
 
 
 class _SpecArena(Arena):
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self.program = subject, subject.program
-        self.model = subject.model_if_small  # now, so that a fault in the spec does not cost a long run
+    def __init__(self, compiled: CompiledSpec) -> None:
+        self.compiled, self.program = compiled, compiled.program
+        self.model = compiled.model_if_small  # now, so that a fault in the spec does not cost a long run
 
     def world(self, seed: int, *, real: bool) -> World:
         return world_of_program(self.program, seed)
 
     def controller_returns(self, controllers: Controllers) -> tuple[Floats, Floats | None]:
-        return evaluate.controller_returns(self.subject, controllers, controllers.roots)
+        return evaluate.controller_returns(self.compiled, controllers, controllers.roots)
 
     def returns_of(self, policy: AccruingPolicy) -> Distribution:
-        return evaluate.returns_of(self.subject, policy)
+        return evaluate.returns_of(self.compiled, policy)
 
     def fields(self, algo: str, options: Options, seconds: float, stopped: str | None) -> dict[str, Any]:
-        return common_fields(algo, self.subject, self.model, options, Timing(seconds), stopped)
+        return common_fields(algo, self.compiled, self.model, options, Timing(seconds), stopped)
 
 
-def as_arena(subject: Subject | Arena) -> Arena:
-    return subject if isinstance(subject, Arena) else _SpecArena(subject)
+def as_arena(compiled: CompiledSpec | Arena) -> Arena:
+    return compiled if isinstance(compiled, Arena) else _SpecArena(compiled)
 
 
 def learner_fields(learned: LearnedFront | LearnedPolicy, *, sampled: bool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.envs.world import World
 from momdp_dsl.evaluation.distributions import Unending
 from momdp_dsl.learners.learner import Learner
-from momdp_dsl.model.compiled import Subject, common_fields
+from momdp_dsl.model.compiled import CompiledSpec, common_fields
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.distribution import Distribution
@@ -23,13 +23,13 @@ from momdp_dsl.solving.scoring import Arena, as_arena, learner_fields
 
 
 def solve_utility(
-    solver: Callable[[Model, Utility, Any], SolvedUtility], algo: str, subject: Subject, options: Any
+    solver: Callable[[Model, Utility, Any], SolvedUtility], algo: str, compiled: CompiledSpec, options: Any
 ) -> UtilityResult:
-    utility = compile_utility(subject.program, options.utility)
-    solved, timing = subject.solved_by(solver, utility, options)
+    utility = compile_utility(compiled.program, options.utility)
+    solved, timing = compiled.solved_by(solver, utility, options)
     return UtilityResult(
-        **common_fields(algo, subject, subject.model, options, timing, None),
-        **_utility_fields(subject.program, utility, solved.distribution),
+        **common_fields(algo, compiled, compiled.model, options, timing, None),
+        **_utility_fields(compiled.program, utility, solved.distribution),
         policies=Policies.of_one(solved.policy),
         utility=solved.optimum,
         exact=True,
@@ -39,11 +39,11 @@ def solve_utility(
 def learn_utility(
     learner: Callable[[World, Utility, Any], Learner[LearnedPolicy]],
     algo: str,
-    subject: Subject | Arena,
+    compiled: CompiledSpec | Arena,
     options: Any,
     follower: Follower = NOBODY,
 ) -> LearnedUtilityResult:
-    utility, arena = compile_utility(subject.program, options.utility), as_arena(subject)
+    utility, arena = compile_utility(compiled.program, options.utility), as_arena(compiled)
     real = not getattr(learner, "tabular", False)
     return run_learner(
         lambda: learner(arena.world(options.seed, real=real), utility, options),

@@ -72,12 +72,12 @@ def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
             yield json.loads(text, object_hook=lambda item: _array(archive, item) if "$array" in item else item)
     except _SIGNS_OF_DAMAGE as problem:
         cause = f"{problem.args[0]} is missing" if isinstance(problem, KeyError) else str(problem).split("\n")[0]
-        raise MomdpError(f"{name} is damaged: {cause or 'it ends early'}\nfix: copy it again, or solve again") from None
+        raise MomdpError(f"{name} is damaged: {cause or 'it ends early'}", "copy it again, or solve again") from None
 
 
 def _not_a_result(name: str) -> MomdpError:
     hint = "; a .csv holds only the points" if name.lower().endswith(".csv") else ""
-    return MomdpError(f"{name} is not a result file{hint}\nfix: make one with `momdp solve SPEC --out NAME.result`")
+    return MomdpError(f"{name} is not a result file{hint}", "make one with `momdp solve SPEC --out NAME.result`")
 
 
 def _check_signature(name: str) -> None:
@@ -86,7 +86,7 @@ def _check_signature(name: str) -> None:
             signature = file.read(len(ZIP_MARK))
     except (OSError, ValueError) as problem:
         reason = getattr(problem, "strerror", None) or problem
-        raise MomdpError(f"cannot read {name}: {reason}\nfix: give a file that `momdp solve --out` wrote") from None
+        raise MomdpError(f"cannot read {name}: {reason}", "give a file that `momdp solve --out` wrote") from None
     if signature != ZIP_MARK:
         raise _not_a_result(name)
 
@@ -98,8 +98,8 @@ def _check_version(name: str, header: dict[str, Any]) -> None:
     require(type(version) is int and version >= 1, "its version is not a version")
     if version > VERSION:
         raise MomdpError(
-            f"{name} is in version {version} of the result format, and this momdp reads up to version {VERSION}\n"
-            "fix: upgrade to a newer momdp"
+            f"{name} is in version {version} of the result format, and this momdp reads up to version {VERSION}",
+            "upgrade to a newer momdp",
         )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.options import Options
 from momdp_dsl.base.tables import is_csv, write_table
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
-from momdp_dsl.solving.algorithms import ALGORITHMS
 from momdp_dsl.storage import archive
 from momdp_dsl.storage import results as stored_results
 
@@ -29,7 +29,7 @@ def save_result(result: Result, path: str | os.PathLike[str]) -> None:
         write_table(path, [*result.objectives, "probability"], rows)
 
 
-def load_result(path: str | os.PathLike[str]) -> Any:
+def load_result(path: str | os.PathLike[str]) -> Result:
     """The result that `result.save` or `momdp solve --out` wrote, with its spec and its policies."""
     if not isinstance(path, str | os.PathLike):
         raise MomdpError(f"expected a result or the path of a saved one, not {type(path).__name__}")

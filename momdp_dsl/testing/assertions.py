@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.meaning import DEFAULT_WITHIN
 from momdp_dsl.language.printing import dumps
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.compiled import SpecLike, Subject, as_spec
+from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
 from momdp_dsl.results.records import FrontResult
 from momdp_dsl.results.rounding import rounding_of
-from momdp_dsl.solving.algorithms import ALGORITHMS
 from momdp_dsl.verification.expectations import compare_fronts
 from momdp_dsl.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.verification.report import Report
@@ -52,14 +52,14 @@ def assert_learns(
     is_ours = isinstance(learner, str) and (learner in ALGORITHMS or ":" not in learner)
     options["algo" if is_ours else "agent"] = learner
     settings, spec = settings_from(**options), as_spec(spec, constants)
-    return _assert_all(spec, list(plan(Subject(spec), settings, expectations=False)), "it has no utility to learn")
+    return _assert_all(spec, list(plan(CompiledSpec(spec), settings, expectations=False)), "it has no utility to learn")
 
 
 def assert_expectations(spec: SpecLike, **options: Any) -> Report:
     """The spec has `expect` lines, and all of them hold. The options are the solvers', such as `epsilon`."""
     __tracebackhide__ = True
     settings, spec = settings_from(**options), as_spec(spec)
-    return _assert_all(spec, list(plan(Subject(spec), settings)), why_nothing(spec, settings))
+    return _assert_all(spec, list(plan(CompiledSpec(spec), settings)), why_nothing(spec, settings))
 
 
 def _assert_all(spec: Spec, planned: list[Planned], if_empty: str) -> Report:

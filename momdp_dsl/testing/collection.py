@@ -9,7 +9,7 @@ import pytest
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.language.loading import load
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.verification.settings import settings_from
 
@@ -22,7 +22,7 @@ class SpecFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             settings, spec = settings_from(**self._given), load(relpath(self.path))
-            planned = list(plan(Subject(spec), settings))
+            planned = list(plan(CompiledSpec(spec), settings))
         except MomdpError as problem:
             raise self.CollectError(str(problem)) from None
         if not planned:  # not a skip, with which a run that checks nothing would pass

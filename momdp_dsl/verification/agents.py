@@ -17,7 +17,7 @@ from momdp_dsl.evaluation.distributions import Unending
 from momdp_dsl.evaluation.evaluate import checked_policy, mean_worth
 from momdp_dsl.exchange.environments import make_env
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy
 from momdp_dsl.results.records import Result
@@ -50,21 +50,21 @@ class Budgeted(gymnasium.Wrapper):
         return getattr(self.env, name)
 
 
-def run_agent(agent: Agent, subject: Subject, utility_name: str | None, seed: int, steps: int | None) -> Answer:
+def run_agent(agent: Agent, compiled: CompiledSpec, utility_name: str | None, seed: int, steps: int | None) -> Answer:
     """Raises AgentFailure."""
-    utility = None if utility_name is None else compile_utility(subject.program, utility_name)
-    env = Budgeted(make_env(subject.spec), steps)
+    utility = None if utility_name is None else compile_utility(compiled.program, utility_name)
+    env = Budgeted(make_env(compiled.spec), steps)
     env.reset(seed=seed)
     env.action_space.seed(seed)
     score = None if utility is None else partial(_utility_of, utility)
-    known = {"seed": seed, "steps": steps, "discount": subject.program.discount, "utility": score}
+    known = {"seed": seed, "steps": steps, "discount": compiled.program.discount, "utility": score}
     wanted = wanted_keywords(agent.function, *(name for name, value in known.items() if value is not None))
     with seeded_globally(seed):
         with blaming("the agent"):
             parts = _parts(agent.function(env, **{name: known[meaning] for name, meaning in wanted.items()}))
         env.hold_to_budget()  # in case the agent caught the failure
         policies = [part for part in parts if _is_policy(part)]
-        width = len(subject.program.signs) if utility is None else 1
+        width = len(compiled.program.signs) if utility is None else 1
         estimates = np.array([_estimate(part, width) for part in parts if not _is_policy(part)]).reshape(-1, width)
         if len(estimates) and not policies:
             return Answer(None, estimates)
@@ -74,7 +74,7 @@ def run_agent(agent: Agent, subject: Subject, utility_name: str | None, seed: in
         for number, policy in enumerate(policies):
             progress.report("scoring the policies", number / len(policies))
             with suppress(Unending):
-                worths.append(_worth(subject, policy, utility))
+                worths.append(_worth(compiled, policy, utility))
     is_sampled = any(error is not None for _, error in worths)
     errors = np.array([np.zeros(width) if error is None else error for _, error in worths]) if is_sampled else None
     return Answer(
@@ -114,17 +114,17 @@ def _estimate(part: Any, width: int) -> Floats:
     raise AgentFailure(f"it returned {part!r:.80}, which is neither a policy nor a {value}")
 
 
-def _worth(subject: Subject, policy: Any, utility: Utility | None) -> tuple[Floats, Floats | None]:
+def _worth(compiled: CompiledSpec, policy: Any, utility: Utility | None) -> tuple[Floats, Floats | None]:
     """The mean and, if it was sampled, its standard error. Raises Unending."""
     if type(policy) is ControllerPolicy or isinstance(policy, AccruingPolicy):
         try:
-            ours = checked_policy(subject.program, policy)
+            ours = checked_policy(compiled.program, policy)
         except MomdpError as misfit:
             raise AgentFailure(str(misfit)) from None
         # Only a subclass of AccruingPolicy can run the user's code.
         with blaming("a policy", passing=Unending) if isinstance(ours, AccruingPolicy) else nullcontext():
-            mean, error = mean_worth(subject, ours, utility)
+            mean, error = mean_worth(compiled, ours, utility)
     else:
-        found = outside_returns(subject.model, policy, only_mean=utility is None)
+        found = outside_returns(compiled.model, policy, only_mean=utility is None)
         mean, error = found.mean_of(found.returns if utility is None else utility(found.returns))
     return np.atleast_1d(mean), None if error is None else np.atleast_1d(error)

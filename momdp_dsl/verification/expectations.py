@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from momdp_dsl.base.text import counted
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
-from momdp_dsl.language.diagnostics import counted
 from momdp_dsl.language.meaning import Expectation
 from momdp_dsl.pareto.indicators import hypervolume, shortfalls
 from momdp_dsl.verification.report import Check, Verdict, precise
@@ -20,7 +20,7 @@ def check_expectation(line: Expectation, truth: Truth) -> Check:
     if line.utility is not None:
         best = truth.best(line.utility)
         return _compare_number(line.value, line.within, best.rounding.item(), best.points.item(), best.points.item())
-    front, reference = truth.front, truth.subject.program.reference
+    front, reference = truth.front, truth.compiled.program.reference
     assert reference is not None
     low = hypervolume(front.points, reference * front.signs)
     high = low if front.is_exact else hypervolume(front.points + front.epsilon, reference * front.signs)

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from momdp_dsl.base.text import counted, vector
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.language.diagnostics import counted
 from momdp_dsl.pareto.indicators import additive_epsilon
-from momdp_dsl.results.text import vector
 from momdp_dsl.verification.expectations import uncovered
 from momdp_dsl.verification.report import Check, Verdict
 from momdp_dsl.verification.truth import Optimum

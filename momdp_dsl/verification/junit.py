@@ -5,7 +5,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from momdp_dsl.base.files import atomic_write
-from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.base.text import printable
 from momdp_dsl.verification.report import NOTHING_TO_CHECK, Check, Report
 
 _TAGS = {"pass": "system-out", "fail": "failure", "unsettled": "failure", "error": "error", "skipped": "skipped"}

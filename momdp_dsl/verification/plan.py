@@ -10,9 +10,9 @@ from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.results.records import LearnedFrontResult, LearnedUtilityResult
-from momdp_dsl.solving.algorithms import ALGORITHMS
+from momdp_dsl.solving.solve import run_algorithm
 from momdp_dsl.verification.agents import run_agent
 from momdp_dsl.verification.expectations import check_expectation
 from momdp_dsl.verification.grading import Answer, grade
@@ -44,14 +44,14 @@ class Planned:
         )
 
 
-def plan(subject: Subject, settings: Settings, *, expectations: bool = True) -> Iterator[Planned]:
+def plan(compiled: CompiledSpec, settings: Settings, *, expectations: bool = True) -> Iterator[Planned]:
     """Nothing is solved until a check runs, and then once for all of them."""
-    spec, truth = subject.spec, Truth(subject, settings.options)
-    for line in subject.program.expectations if expectations else ():
+    spec, truth = compiled.spec, Truth(compiled, settings.options)
+    for line in compiled.program.expectations if expectations else ():
         name = " ".join(filter(None, ("expect", line.kind, line.utility, f"(line {line.line})")))
         yield Planned(spec.name, name, partial(check_expectation, line, truth), settings.command(spec))
     for learner in settings.learners:
-        for utility in _questions(learner, subject, settings):
+        for utility in _questions(learner, compiled, settings):
             for seed in settings.seeds:
                 name = learner if isinstance(learner, str) else learner.name
                 name += f", seed {seed}" if utility is None else f", utility {utility}, seed {seed}"
@@ -65,7 +65,7 @@ def why_nothing(spec: Spec, settings: Settings) -> str:
     return f"{lines}, and it has no utility to learn" if settings.learners else lines
 
 
-def _questions(learner: str | Agent, subject: Subject, settings: Settings) -> list[str | None]:
+def _questions(learner: str | Agent, compiled: CompiledSpec, settings: Settings) -> list[str | None]:
     """The utilities to grade the learner on; None stands for the front."""
     named = settings.options.get("utility")
     if isinstance(learner, str):
@@ -74,7 +74,7 @@ def _questions(learner: str | Agent, subject: Subject, settings: Settings) -> li
         learns_utility = named is not None or bool(wanted_keywords(learner.function, "utility"))
     if not learns_utility:
         return [None]
-    return list(subject.program.utility_names) if named is None else [named]
+    return list(compiled.program.utility_names) if named is None else [named]
 
 
 def _graded(learner: str | Agent, truth: Truth, utility: str | None, seed: int, settings: Settings) -> Check:
@@ -83,19 +83,19 @@ def _graded(learner: str | Agent, truth: Truth, utility: str | None, seed: int, 
         (truth.front, truth.ranges) if utility is None else (truth.best(utility), truth.utility_range(utility))
     )
     if isinstance(learner, Agent):
-        answer = run_agent(learner, truth.subject, utility, seed, settings.grading.steps)
+        answer = run_agent(learner, truth.compiled, utility, seed, settings.grading.steps)
     else:
-        algorithm, options = ALGORITHMS[learner], settings.options_of(learner, seed=seed, utility=utility)
-        result = algorithm.harness(algorithm.function, learner, truth.subject, options)
+        options = settings.options_of(learner, seed=seed, utility=utility)
+        result = run_algorithm(learner, truth.compiled, options)
         assert isinstance(result, LearnedFrontResult | LearnedUtilityResult)
         stop_if_interrupted(result.stopped)
-        answer = _answer_in(result, truth.subject)
+        answer = _answer_in(result, truth.compiled)
     return grade(answer, optimum, ranges, settings.grading.tolerance, settings.grading.within)
 
 
-def _answer_in(result: LearnedFrontResult | LearnedUtilityResult, subject: Subject) -> Answer:
+def _answer_in(result: LearnedFrontResult | LearnedUtilityResult, compiled: CompiledSpec) -> Answer:
     if isinstance(result, LearnedFrontResult):
-        signs = subject.program.signs
+        signs = compiled.program.signs
         worths, estimates = result.front * signs, np.vstack([result.estimates, result.other_estimates]) * signs
     else:
         worths = np.zeros((0, 1)) if result.utility is None else np.array([[result.utility]])

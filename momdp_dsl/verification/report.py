@@ -4,8 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from momdp_dsl.language.diagnostics import printable
-from momdp_dsl.results.text import vector
+from momdp_dsl.base.text import printable, vector
 
 Verdict = Literal["pass", "fail", "unsettled", "error", "skipped"]
 Points = list[list[float]]

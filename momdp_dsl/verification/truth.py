@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from momdp_dsl.algorithms import ALGORITHMS, options_for
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import vector
 from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.kernels.arrays import Bools, Floats
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
 from momdp_dsl.results.rounding import rounding_of
-from momdp_dsl.results.text import vector
 from momdp_dsl.solvers import esr, exact
 from momdp_dsl.solvers.fronts import posed
-from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
 from momdp_dsl.verification.report import Points
 
 SOLVERS = ("exact", "esr")
@@ -55,16 +55,16 @@ class _Negated(Utility):
 
 
 class Truth:
-    def __init__(self, subject: Subject, options: Mapping[str, Any]) -> None:
-        self.subject = subject
+    def __init__(self, compiled: CompiledSpec, options: Mapping[str, Any]) -> None:
+        self.compiled = compiled
         self._options: dict[str, Any] = {algo: options_for(algo, taken_by(algo, options)) for algo in SOLVERS}
         self._optima: dict[tuple[str, bool], Optimum] = {}
 
     @cached_property
     def front(self) -> Optimum:
-        solved = exact.solve(self.subject.model, self._options["exact"])
+        solved = exact.solve(self.compiled.model, self._options["exact"])
         stop_if_interrupted(solved.stopped)
-        signs = self.subject.program.signs
+        signs = self.compiled.program.signs
         return Optimum(solved.points, solved.epsilon, signs, rounding_of(solved.sizes), solved.stopped)
 
     @cached_property
@@ -74,11 +74,11 @@ class Truth:
     def ranges_around(self, solved: Result) -> Floats:
         """As `ranges` or `utility_range`, where a solver has found the best already."""
         if isinstance(solved, FrontResult):
-            return self._ranges_of(solved.front * self.subject.program.signs, rounding_of(solved.front))
+            return self._ranges_of(solved.front * self.compiled.program.signs, rounding_of(solved.front))
         assert isinstance(solved, UtilityResult)
         assert solved.utility is not None
         assert solved.distribution is not None
-        utility = compile_utility(self.subject.program, solved.utility_name)
+        utility = compile_utility(self.compiled.program, solved.utility_name)
         self._optima[solved.utility_name, False] = _optimum(utility, solved.utility, solved.distribution)
         return self.utility_range(solved.utility_name)
 
@@ -97,9 +97,9 @@ class Truth:
     def best(self, name: str, *, negated: bool = False) -> Optimum:
         """The best expected utility, as a front of one point with one coordinate."""
         if (name, negated) not in self._optima:
-            utility = compile_utility(self.subject.program, name)
+            utility = compile_utility(self.compiled.program, name)
             utility = _Negated(**vars(utility)) if negated else utility
-            solved = esr.solve(self.subject.model, utility, self._options["esr"])
+            solved = esr.solve(self.compiled.model, utility, self._options["esr"])
             self._optima[name, negated] = _optimum(utility, solved.optimum, solved.distribution)
         return self._optima[name, negated]
 
@@ -110,11 +110,11 @@ class Truth:
         return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
 
     def _least_reward(self, objective: int) -> float:
-        rewards = np.abs(self.subject.model.reward_rows[:, objective])
+        rewards = np.abs(self.compiled.model.reward_rows[:, objective])
         return float(rewards[rewards > 0].min()) if rewards.any() else 1.0
 
     def _range_over_policies(self, front: Floats, objective: int) -> float:
-        model = self.subject.model
+        model = self.compiled.model
         try:
             negated = replace(model, reward_rows=-model.reward_rows[:, [objective]])
             worst = posed(negated, self._options["exact"].budget())[1].solutions[0]

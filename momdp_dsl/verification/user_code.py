@@ -51,8 +51,8 @@ def _imported(reference: str) -> Callable[..., Any]:
             found = import_module(module)
     except AgentFailure as failure:
         is_absent = isinstance(failure.__cause__, ModuleNotFoundError)
-        fix = "\nfix: run from the directory that holds that module, install it, or set PYTHONPATH" * is_absent
-        raise MomdpError(f"{failure}{fix}") from None
+        fixes = ["run from the directory that holds that module, install it, or set PYTHONPATH"] if is_absent else []
+        raise MomdpError(str(failure), *fixes) from None
     with suppress(AttributeError):
         if callable(function := attrgetter(attribute)(found)):
             return function

@@ -9,7 +9,7 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import check_writable
 from momdp_dsl.language.loading import SUFFIX
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.compiled import SpecLike, Subject, as_spec, each_spec
+from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec, each_spec
 from momdp_dsl.verification.junit import write_junit
 from momdp_dsl.verification.plan import plan, why_nothing
 from momdp_dsl.verification.report import Check, Report
@@ -29,7 +29,7 @@ def verify(
     The options are the command's, with `_` for `-`; an agent may be the function itself. Bad options raise MomdpError,
     while a bad spec becomes a check whose verdict is "error".
     """
-    constants = {**(options.pop("set", None) or {}), **(constants or {})}
+    constants = constants or {}
     places = each_spec(specs)
     if junit is not None:
         check_writable(junit)
@@ -59,13 +59,13 @@ def _specs_under(folder: str | os.PathLike[str]) -> Iterator[Path]:
 def _checks_of(place: SpecLike, settings: Settings, constants: Mapping[str, Any]) -> Iterator[Check]:
     name = place.name if isinstance(place, Spec) else str(place)
     try:
-        subject = Subject(as_spec(place, constants))
-        planned = list(plan(subject, settings))
+        compiled = CompiledSpec(as_spec(place, constants))
+        planned = list(plan(compiled, settings))
         # A spec that cannot run is refused once, even if it has nothing to check. Only a check needs a large model.
-        _ = subject.model if planned else subject.model_if_small
+        _ = compiled.model if planned else compiled.model_if_small
     except MomdpError as problem:
         yield Check(spec=name, verdict="error", summary=str(problem))
         return
     if not planned:
-        yield Check(spec=name, verdict="skipped", summary=why_nothing(subject.spec, settings))
+        yield Check(spec=name, verdict="skipped", summary=why_nothing(compiled.spec, settings))
     yield from (each.run() for each in planned)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.base.text import printable
 
 Kind = Literal["start", "state", "end", "cut"]
 

@@ -14,8 +14,8 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from momdp_dsl.base.errors import LimitError
+from momdp_dsl.base.text import printable
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.language.diagnostics import printable
 from momdp_dsl.views.diagram import Diagram, Kind
 from momdp_dsl.views.layout import Layout, lay_out
 from momdp_dsl.views.style import BLUE, GREY, INK, NORMAL, ORANGE, SMALL, Picture, literal

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from momdp_dsl.base.text import counted
 from momdp_dsl.compiler.expansion import NEXT_STATE, OUTCOMES, Graph
 from momdp_dsl.compiler.explorer import Explorer
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.states import observations
 from momdp_dsl.evaluation.chains import walk_controller
-from momdp_dsl.language.diagnostics import counted
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.accruing import AccruingPolicy, accrue
 from momdp_dsl.policies.controller import ControllerPolicy

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import atomic_write, check_writable
+from momdp_dsl.base.text import vector
 from momdp_dsl.evaluation.evaluate import return_distribution
-from momdp_dsl.model.compiled import SpecLike, as_spec, subject_of
+from momdp_dsl.model.compiled import SpecLike, as_spec, compiled_spec
 from momdp_dsl.results.points import odds_of, points_of
 from momdp_dsl.results.records import Result, UtilityResult
-from momdp_dsl.results.text import vector
 from momdp_dsl.solving.solve import solve
 from momdp_dsl.storage.saving import ResultLike, as_result
 from momdp_dsl.views.diagram import Diagram
@@ -55,7 +55,7 @@ def check_plot_path(path: PathLike) -> None:
     _check_path(path, PICTURE_FORMATS)
 
 
-def result_html(result: Result) -> str:
+def as_html(result: Result) -> str:
     """What a notebook shows. It solves nothing, so a learner appears without the ground truth."""
     from momdp_dsl.views.notebook import summary_html
 
@@ -86,7 +86,7 @@ def graph(
     elif point is not None:
         diagram = _diagram_of_policy(solve(source, constants=constants), point, max_states)
     else:
-        diagram = model_diagram(subject_of(as_spec(source, constants)).program, max_states)
+        diagram = model_diagram(compiled_spec(as_spec(source, constants)).program, max_states)
     if path is not None and _format(path) in DOT_FORMATS:
         _write(diagram.dot.encode(), path)
     elif path is not None:
@@ -112,27 +112,27 @@ def _diagram_of_policy(result: Result, point: int | None, max_states: int) -> Di
     point, *others = odds_of(result, point)
     if others:
         raise MomdpError("a diagram shows one policy, not a lottery; draw its points one by one")
-    model = subject_of(result.spec).model_if_small
+    model = compiled_spec(result.spec).model_if_small
     if model is None:
         raise MomdpError(
-            f"{result.spec.name} is too large to enumerate, so a policy cannot be drawn in it\n"
-            "fix: watch it act with `momdp simulate --trace`"
+            f"{result.spec.name} is too large to enumerate, so a policy cannot be drawn in it",
+            "watch it act with `momdp simulate --trace`",
         )
     title = f"Point {point}, with the expected return {vector(points_of(result)[point])}"
     return policy_diagram(model, result.policies[point], f"{result.spec.name}. {title}.", max_states)
 
 
 def _policies_for_page(result: Result) -> dict[str, Any]:
-    subject = None if result.spec is None else subject_of(result.spec)
-    program = None if subject is None else subject.program
+    compiled = None if result.spec is None else compiled_spec(result.spec)
+    program = None if compiled is None else compiled.program
     if isinstance(result, UtilityResult):
         return {"details": details_by_point(program, result.policies, lambda _: result.distribution)}
-    if subject is None:
+    if compiled is None:
         return {"details": details_by_point(None, result.policies, lambda _: None)}
-    model = subject.model_if_small if result.policies else None
+    model = compiled.model_if_small if result.policies else None
     if chain := model and shared_chain(model, result.policies):
         return {"chain": chain}
-    return {"details": details_by_point(program, result.policies, partial(return_distribution, subject.spec))}
+    return {"details": details_by_point(program, result.policies, partial(return_distribution, compiled.spec))}
 
 
 def _format(path: PathLike) -> str:

@@ -16,7 +16,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from momdp_dsl.language.diagnostics import printable
+from momdp_dsl.base.text import printable
 from momdp_dsl.results.records import Result
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.

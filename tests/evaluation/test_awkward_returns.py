@@ -8,7 +8,7 @@ import pytest
 import momdp_dsl as md
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.evaluation import distributions, sampled
-from momdp_dsl.model.compiled import subject_of
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
 
@@ -35,7 +35,7 @@ class First(AccruingPolicy):
 @pytest.mark.parametrize(("text", "value"), [(RARE_JACKPOT, 201), (LATE_JACKPOT, 2)])
 def test_a_huge_reward_counts_however_rare_or_late(text, value):
     spec = md.loads(text)
-    for policy in (go, First(discount=subject_of(spec).program.discount, entries=1, actions=1, objectives=1)):
+    for policy in (go, First(discount=compiled_spec(spec).program.discount, entries=1, actions=1, objectives=1)):
         worth = md.evaluate(spec, policy, "x")
         assert (float(worth), worth.evaluation) == (pytest.approx(value, rel=1e-9), "exact")
         returns, probabilities = md.return_distribution(spec, policy)
@@ -43,10 +43,10 @@ def test_a_huge_reward_counts_however_rare_or_late(text, value):
 
 
 def test_a_utility_that_grows_keeps_the_long_episodes_that_it_needs():
-    subject = subject_of(md.loads("maximize x; action go { x += 1; chance 0.5 { end } }"))
-    utility = compile_utility(subject.program, "1.8 ** x")
-    policy = ControllerPolicy(stationary_controllers(subject.model.observations, np.zeros(1, np.int64)), 0)
-    returns, probabilities = distributions.return_distribution(subject.model, policy, utility)
+    compiled = compiled_spec(md.loads("maximize x; action go { x += 1; chance 0.5 { end } }"))
+    utility = compile_utility(compiled.program, "1.8 ** x")
+    policy = ControllerPolicy(stationary_controllers(compiled.model.observations, np.zeros(1, np.int64)), 0)
+    returns, probabilities = distributions.return_distribution(compiled.model, policy, utility)
     assert probabilities @ utility(returns) == pytest.approx(9, rel=1e-9)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.model.model import END
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:.*precision lowered")]
@@ -113,7 +113,7 @@ def our_outcomes(model, choice):
 
 @pytest.mark.parametrize("twin", TWINS, ids=lambda twin: twin.spec)
 def test_a_twin_has_the_originals_transitions_and_rewards(twin):
-    env, model = original_of(twin), Subject(md.load(twin.spec, dict(twin.constants))).model
+    env, model = original_of(twin), CompiledSpec(md.load(twin.spec, dict(twin.constants))).model
     first, _ = env.reset(seed=0)
     assert model.observations[model.start_target].tolist() == [list(twin.observation(env, first))]
     for state in np.random.default_rng(0).permutation(len(model.observations))[:MOST_STATES]:

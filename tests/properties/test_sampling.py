@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.testing import assert_front_close, assert_learns, programs, specs
 from tests.compiler.steps import observed, outcomes_of
 from tests.compiler.test_random_programs import Writer
@@ -23,7 +23,7 @@ TANGLED_PROGRAMS = st.integers(0, 2**32).map(lambda seed: md.loads(Writer(Random
 @given(specs(cycles=True, horizon=True) | TANGLED_PROGRAMS)
 def test_sampled_steps_follow_the_enumerated_probabilities(spec):
     try:
-        model = Subject(spec).model
+        model = CompiledSpec(spec).model
     except md.SpecError:
         assume(False)
     assume(model.start_target.min() >= 0)  # the environment does not show that a start is terminal

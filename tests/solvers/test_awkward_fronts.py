@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.planning import labels
 from momdp_dsl.solvers import exact
 from momdp_dsl.solvers.fronts import FrontOptions
@@ -94,7 +94,7 @@ def rivals_of(table, policies):
 
 
 def solved(spec, **options):
-    return exact.solve(Subject(spec).model, FrontOptions(**options))
+    return exact.solve(CompiledSpec(spec).model, FrontOptions(**options))
 
 
 def assert_covers(found, values, sizes):

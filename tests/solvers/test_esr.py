@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import momdp_dsl as md
 from momdp_dsl.evaluation.sampled import sample_returns
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from tests.episodes import episode_return
 from tests.random_specs import END, tables
 
@@ -88,7 +88,7 @@ def test_the_policy_reads_the_reward_in_its_environment():
 def test_sampled_returns_follow_the_exact_distribution():
     spec = md.load("orchard", {"discount": 0.9})
     result = md.solve(spec, "esr")
-    program = Subject(spec).program
+    program = CompiledSpec(spec).program
     sampled = sample_returns(program, result.policy, 20_000) * program.signs
     for outcome, probability in zip(*result.distribution, strict=True):
         assert np.isclose(sampled, outcome).all(axis=1).mean() == pytest.approx(probability, abs=0.015)

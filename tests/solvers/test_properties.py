@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.planning.bounded import bounded_front
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.goal import Goal
@@ -31,7 +31,7 @@ def assert_policies_are_worth_their_points(spec, result):
 def bounded_with_no_try_for_exact(table, epsilon):
     objectives = len(table.signs)
     goal = Goal(np.full(objectives, epsilon), np.zeros(objectives, bool))
-    return bounded_front(*posed(Subject(table.spec).model, Budget(2**30)), goal, Budget(2**30, work=30_000_000))
+    return bounded_front(*posed(CompiledSpec(table.spec).model, Budget(2**30)), goal, Budget(2**30, work=30_000_000))
 
 
 @given(tables())

@@ -16,7 +16,7 @@ import pytest
 from gymnasium import spaces
 
 import momdp_dsl as md
-from momdp_dsl.solving.algorithms import ALGORITHMS
+from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.storage.results import KINDS
 from tests.commands import momdp
 from tests.storage.behaviour import behaviour

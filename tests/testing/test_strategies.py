@@ -8,7 +8,7 @@ from hypothesis.vendor.pretty import pretty
 import momdp_dsl as md
 from momdp_dsl.language import syntax
 from momdp_dsl.language.spec import Outcome
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.testing import programs, specs, tables
 
 FEATURES = ["chance", "cycles", "horizon", "discount", "ties", "guards", "utilities"]
@@ -28,7 +28,7 @@ def features_of(spec):
         "horizon": checked.horizon is not None,
         "discount": checked.discount < 1,
         "ties": any(len(set(column)) < len(column) for column in zip(*vectors, strict=True)),
-        "guards": (np.diff(Subject(spec).model.choice_start) < checked.actions).any(),
+        "guards": (np.diff(CompiledSpec(spec).model.choice_start) < checked.actions).any(),
         "utilities": bool(spec.utilities),
     }
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import Subject
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.testing import specs
 from momdp_dsl.verification import outside_policies
 from momdp_dsl.verification.outside_policies import outside_returns
@@ -81,11 +81,11 @@ def test_policies_are_graded_and_not_what_is_said_of_them():
 
 @given(specs(cycles=True, horizon=True, discount=True, objectives=2, max_states=3))
 def test_a_policy_that_is_explored_from_outside_has_its_true_value(spec):
-    result, subject = md.solve(spec, epsilon=2), Subject(spec)
+    result, compiled = md.solve(spec, epsilon=2), CompiledSpec(spec)
     middle = len(result.front) // 2
-    found = outside_returns(subject.model, Wrapped(result.policies[middle]), only_mean=True)
+    found = outside_returns(compiled.model, Wrapped(result.policies[middle]), only_mean=True)
     assert found.episodes is None
-    assert found.returns[0] * subject.program.signs == pytest.approx(result.front[middle], abs=1e-9)
+    assert found.returns[0] * compiled.program.signs == pytest.approx(result.front[middle], abs=1e-9)
 
 
 def test_an_agent_that_takes_a_utility_is_graded_on_it():

@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.text import counted
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.rows import float_keys
-from momdp_dsl.language.diagnostics import counted
 from momdp_dsl.learners.baselines.ranking import LEXICOGRAPHIC, ranking_by_settings
 from momdp_dsl.learners.baselines.sweep import SweepLearner, SweepOptions, spread
 from momdp_dsl.learners.baselines.table import latest_returns
@@ -49,7 +49,8 @@ class LexicographicOptions(SweepOptions):
         if rows.shape[1] != needed:
             raise MomdpError(
                 f"option `thresholds` needs {counted(needed, 'number')}, one for each objective but the last, "
-                f"not {rows.shape[1]}\nfix: put commas between objectives, and semicolons between tries"
+                f"not {rows.shape[1]}",
+                "put commas between objectives, and semicolons between tries",
             )
         return self.model_copy(update={"thresholds": _text(rows * signs[:-1])})
 

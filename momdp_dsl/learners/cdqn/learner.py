@@ -157,5 +157,5 @@ def _import_training() -> ModuleType:
     except ModuleNotFoundError as missing:
         if missing.name != "torch":
             raise
-        raise MomdpError("cdqn needs torch\nfix: run `pip install torch`") from None
+        raise MomdpError("cdqn needs torch", "run `pip install torch`") from None
     return training

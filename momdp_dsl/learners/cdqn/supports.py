@@ -64,8 +64,8 @@ def check_size(size: int, subject: str, fix: str) -> None:
     if size > ATOMS.value:
         amount = f"{size:,}" if size < 10**30 else "over 10^30"
         raise LimitError(
-            f"{ATOMS.cause(f'{subject}{amount} atoms')}\n"
-            f"fix: {fix}, or raise the limit with the environment variable {ATOMS.variable}"
+            f"{ATOMS.cause(f'{subject}{amount} atoms')}",
+            f"{fix}, or raise the limit with the environment variable {ATOMS.variable}",
         )
 
 

@@ -26,7 +26,7 @@ _EVERY_ROW = slice(None)
 
 def check_device(device: str) -> None:
     if device == "cuda" and not torch.cuda.is_available():
-        raise MomdpError("torch finds no CUDA device\nfix: use --device cpu, or install a build of torch with CUDA")
+        raise MomdpError("torch finds no CUDA device", "use --device cpu, or install a build of torch with CUDA")
 
 
 @contextmanager

@@ -10,9 +10,10 @@ from gymnasium import spaces
 from gymnasium.wrappers import TransformObservation
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import Subject
-from momdp_dsl.solving.algorithms import ALGORITHMS, options_for
+from momdp_dsl.algorithms import options_for
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.solving.checkpoints import Follower
+from momdp_dsl.solving.solve import run_algorithm
 from tests.commands import momdp, momdp_json
 from tests.envs.test_outside import Treadmill
 from tests.envs.test_solving_outside import Fork
@@ -41,11 +42,14 @@ def _short_scoring(monkeypatch):
     ("algo", "options"), [*((algo, {}) for algo in BASELINES), *((algo, {"exploration": "greedy"}) for algo in TABULAR)]
 )
 def test_pauses_and_snapshots_change_nothing(algo, options):
-    harness, learner, *_ = ALGORITHMS[algo]
-    subject, record, seen = Subject(md.load("fishwood")), options_for(algo, {"steps": 3000, "seed": 5} | options), []
+    compiled, record, seen = (
+        CompiledSpec(md.load("fishwood")),
+        options_for(algo, {"steps": 3000, "seed": 5} | options),
+        [],
+    )
     checkpoints = [1, 2, 13, 14, 63, 64, 65, 66, 80, *range(100, 3000, 331)]
-    followed = harness(learner, algo, subject, record, Follower(checkpoints, seen.append))
-    assert findings(followed) == findings(harness(learner, algo, subject, record))
+    followed = run_algorithm(algo, compiled, record, Follower(checkpoints, seen.append))
+    assert findings(followed) == findings(run_algorithm(algo, compiled, record))
     assert findings(followed) != findings(md.solve("fishwood", algo, steps=3000, seed=6, **options)) | {"seed": 5}
     assert [result.steps for result in seen] == checkpoints
     for result in seen[0], seen[-1]:  # later steps have not changed their policies

@@ -57,7 +57,7 @@ def _maximised_front(spec: Spec, signs: Floats, gamma: float) -> Floats:
     from momdp_dsl.solving.solve import solve
 
     result = solve(spec, constants={"discount": gamma})
-    if not result.exact:
+    if result.epsilon is not None and not result.exact:
         warnings.warn(f"this front is not exact, but within epsilon {result.epsilon.tolist()} of it", stacklevel=3)
     front: Floats = result.front * signs + 0.0
     return front

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import momdp_dsl as md
 from momdp_dsl.base.tables import write_table
 from momdp_dsl.base.text import number, printable, table
 from momdp_dsl.kernels.arrays import Floats
@@ -48,7 +49,7 @@ class Choice:
         """Write the table: as CSV if the name ends in `.csv`, and otherwise as aligned text."""
         write_table(path, *self.table()[:2])
 
-    def simulate(self, **options: Any) -> Any:
+    def simulate(self, **options: Any) -> "md.Simulation":
         """As `md.simulate`."""
         return self.result.simulate(self.odds, **options)
 

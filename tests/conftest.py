@@ -1,8 +1,11 @@
 import os
 import signal
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
+
+from momdp_dsl.model import compiled
 
 EXAMPLES = 60
 
@@ -16,3 +19,9 @@ _seeded = settings(derandomize=True, deadline=None, database=None, suppress_heal
 settings.register_profile("ci", _seeded, max_examples=EXAMPLES)
 settings.register_profile("long", _seeded, max_examples=100 * EXAMPLES)
 settings.load_profile(os.environ.get("MOMDP_TEST_PROFILE", "ci"))
+
+
+@pytest.fixture(autouse=True)
+def _no_model_from_another_test():
+    """Some tests lower the limits under which a model is built."""
+    compiled.recent.clear()

@@ -1,15 +1,18 @@
 """Other people's Python code, which a user names for us to run: finding it, and handling its output and faults."""
 
 import ctypes
+import inspect
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from importlib import invalidate_caches
 from pathlib import Path
+from typing import Any
 
 SHOWN_FRAMES = 6
+_SYNONYMS = {"gamma": "discount", "action_mask": "mask"}
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -52,3 +55,31 @@ def described(problem: BaseException) -> str:
 def _is_users(filename: str) -> bool:
     is_plumbing = filename.startswith("<frozen") or filename.endswith(("contextlib.py", "importlib/__init__.py"))
     return not is_plumbing and not Path(filename).is_relative_to(_PACKAGE)
+
+
+class AgentFailure(Exception):
+    """The learner under test misbehaved. That fails its check; it is not bad input."""
+
+
+def wanted_keywords(function: Callable[..., Any], *meanings: str) -> dict[str, str]:
+    """Those of the function's parameters, after its first, that ask for one of the meanings, each with its meaning."""
+    names = list(parameters_of(function))[1:]
+    return {name: meaning for name in names if (meaning := _SYNONYMS.get(name, name)) in meanings}
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        return {}
+
+
+@contextmanager
+def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[None]:
+    """Turn whatever the user's code raises, `sys.exit(0)` too, into an AgentFailure with the user's frames."""
+    try:
+        yield
+    except passing:
+        raise
+    except (Exception, SystemExit) as problem:
+        raise AgentFailure(f"{culprit} raised {described(problem)}") from problem

@@ -15,11 +15,10 @@ import momdp_dsl
 from momdp_dsl.algorithms import LEARNERS, options_for
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.language.loading import loads
-from momdp_dsl.model.compiled import CompiledSpec
+from momdp_dsl.model.compiled import CompiledSpec, compiled_text
 from momdp_dsl.results.records import Result
-from momdp_dsl.solving.checkpoints import Follower
-from momdp_dsl.solving.solve import run_algorithm
+from momdp_dsl.solving.runs import Run
+from momdp_dsl.solving.solve import result_of
 from momdp_dsl.storage import archive
 from momdp_dsl.storage import results as stored_results
 from momdp_dsl.verification.truth import SOLVERS, Truth
@@ -82,13 +81,13 @@ def perform(job: Job) -> bytes:
 
 def _result_file(job: Job) -> bytes:
     options = options_for(job.algo, job.options)
-    compiled, earlier, ranges = _compiled(job.name, job.text, json.dumps(job.constants)), [], None
+    compiled, earlier, ranges = compiled_text(job.name, job.text, job.constants), [], None
     if job.algo in LEARNERS:
-        follower = Follower(job.checkpoints(), lambda result: earlier.append(_checkpoint(result)))
-        result = run_algorithm(job.algo, compiled, options, follower)
+        run = Run(job.algo, compiled, options, job.checkpoints(), lambda result: earlier.append(_checkpoint(result)))
+        result = result_of(run)
     else:
         compiled = CompiledSpec(compiled.spec)  # without a model yet, as a solver's seconds include building it
-        result = run_algorithm(job.algo, compiled, options)
+        result = result_of(Run(job.algo, compiled, options))
         ranges = Truth(compiled, job.options).ranges_around(result) if job.algo in SOLVERS else None
     last = _checkpoint(result)
     checkpoints = [*(each for each in earlier if each["steps"] < last["steps"]), last]
@@ -96,12 +95,6 @@ def _result_file(job: Job) -> bytes:
     file = io.BytesIO()
     archive.pack(file, stored_results.stored(result) | {SECTION: section})
     return file.getvalue()
-
-
-@lru_cache(1)
-def _compiled(name: str, text: str, constants: str) -> CompiledSpec:
-    """Runs on one spec come in a row, and share the model that scores them."""
-    return CompiledSpec(loads(text, json.loads(constants), name=name))
 
 
 def _checkpoint(result: Result) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from momdp_dsl.comparison.jobs import MOST_CHECKPOINTS, Job, this_code
 from momdp_dsl.comparison.sweeps import RUNS, Values, size, variants
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.results.programs import program_of
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.solvers.fronts import FrontOptions
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE, Seeds
 from momdp_dsl.verification.truth import taken_by
@@ -81,7 +81,7 @@ def _truth_job(spec: Spec, solver: str, shared: Mapping[str, Any]) -> Job:
 
 def _utilities(spec: Spec, options: Mapping[str, Any]) -> list[Any]:
     if options.get("utility") is not None:
-        return [compile_utility(program_of(spec), options["utility"]).name]
+        return [compile_utility(compiled_spec(spec).program, options["utility"]).name]
     return [str(utility.name) for utility in spec.utilities] or [None]
 
 

@@ -1,75 +1,168 @@
-"""Following a policy through a model, to find the pairs of memory and state that it can reach."""
+"""The Markov chain that a policy with finite memory makes of a model."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from momdp_dsl.kernels.arrays import Bools, Ints, gather_runs, offsets, owners
-from momdp_dsl.kernels.rows import add_rows, find_rows, new_table, with_room
+from momdp_dsl.base.errors import LimitError
+from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, gather_runs, grown, owners
+from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.kernels.rows import RowTable, add_row, add_rows, find_rows, new_table, with_room
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, follow_all
+from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, LinkTables, follow, follow_all
+from momdp_dsl.policies.policy import BatchPolicy, Situations
+
+_MASK_CELLS_PER_CALL, _ROWS_PER_CALL = 1 << 22, 1 << 15
 
 
-class Walk(NamedTuple):
-    """Pairs are numbered breadth first. END stands for an ending."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Chain(Model):
+    """A model with one choice in each state. Its states, called *nodes*, each pair a state of the spec's model with
+    the policy's memory there. They are numbered breadth first.
+    """
 
-    starts: Ints  # the pair of each start
-    state: Ints  # per pair
-    action: Ints  # per pair: the one that runs
-    successor_start: Ints  # pairs + 1
-    successor: Ints  # per outcome of a pair's action: the next pair
-    outcome: Ints  # and its number in the model
+    state: Ints  # per node: in the spec's model, as is `choice`
+    choice: Ints
+    starts: SmallInts  # policies x the model's starts; `start_target` is the first row
 
-
-def walk(
-    model: Model, memory: int, remember: Callable[[Ints, Ints], Ints], choose: Callable[[Ints, Ints, Bools], Ints]
-) -> Walk:
-    """`remember` gives the next memories from memories and next states; `choose` also sees the offered actions."""
-    pairs = new_table(2)
-
-    def arrive(memories: Ints, targets: np.ndarray) -> Ints:
-        nonlocal pairs
-        numbers, live = np.full(len(targets), END), targets != END
-        pairs, states = with_room(pairs, len(targets)), targets[live].astype(np.int64)
-        numbers[live] = add_rows(pairs, np.column_stack([remember(memories[live], states), states]))
-        return numbers
-
-    starts, done = arrive(np.full(len(model.start_target), memory), model.start_target), 0
-    layers = [(np.zeros(0, np.int64),) * 4]
-    while done < pairs.size[0]:
-        memories, states = pairs.rows[done : pairs.size[0]].T
-        done += len(states)
-        first, choices = gather_runs(model.choice_start, states)
-        owner, masks = owners(first), np.zeros((len(states), len(model.program.actions)), np.bool_)
-        masks[owner, model.action[choices]] = True
-        wanted = model.action[choices] == choose(memories, states, masks)[owner]
-        taken = model.choice_start[states]
-        taken[owner[wanted]] = choices[wanted]
-        first, outcomes = gather_runs(model.outcome_start, taken)
-        following = arrive(memories[owners(first)], model.target[outcomes])
-        layers.append((model.action[taken], np.diff(first), following, outcomes))
-    action, sizes, successor, outcome = map(np.concatenate, zip(*layers, strict=True))
-    return Walk(starts, pairs.rows[:done, 1], action, offsets(sizes), successor, outcome)
+    @property
+    def needs_memory(self) -> bool:
+        """Whether the choice in some state depends on the way there."""
+        return len(np.unique(self.choice)) > len(np.unique(self.state))
 
 
-def walk_controller(model: Model, policy: ControllerPolicy) -> Walk:
-    controllers = policy.controllers
+def chain_of(model: Model, policy: BatchPolicy) -> Chain:
+    """The policy must not see the reward accrued. It is asked once about each situation that it can meet."""
+    if isinstance(policy, ControllerPolicy):
+        return chain_of_controllers(model, policy.controllers, policy.controllers.roots[[policy.index]])
+    questions, answers, nodes = new_table(2), np.zeros(0, np.int64), new_table(2)  # a node is a memory and a choice
+
+    def arrive(memory: Ints, target: SmallInts, outcome: Ints) -> SmallInts:
+        nonlocal questions, answers, nodes
+        live, known = np.flatnonzero(target != END), int(questions.size[0])
+        questions, answers = with_room(questions, len(live)), grown(answers, known + len(live))
+        seen: np.ndarray = outcome if policy.sees_rewards else target
+        asked = add_rows(questions, np.column_stack([memory, seen])[live])
+        new = live[first_places(asked, known)]
+        rewards = model.rewards_of(outcome[new].clip(0))
+        choice, after = choices_of(model, policy, memory[new], target[new].astype(np.int64), rewards)
+        nodes = with_room(nodes, len(new))
+        answers[known : known + len(new)] = add_rows(nodes, np.column_stack([after, choice]))
+        successor = np.full(len(target), END, np.int32)
+        successor[live] = answers[asked]
+        return successor
+
+    count = len(model.start_target)
+    starts = arrive(np.full(count, policy.first_memory), model.start_target, -1 - np.arange(count))
+    layers, done = [starts[:0]], 0
+    while done < nodes.size[0]:
+        memory, choice = nodes.rows[done : nodes.size[0]].T
+        first, outcomes = gather_runs(model.outcome_start, choice)
+        layers.append(arrive(memory[owners(first)], model.target[outcomes], outcomes))
+        done += len(choice)
+    return _chain(model, nodes.rows[:done, 1], np.concatenate(layers), starts[None])
+
+
+def choices_of(
+    model: Model, policy: BatchPolicy, memory: Ints, states: Ints, rewards: Floats, step: int = 0
+) -> tuple[Ints, Ints]:
+    """The choice that the policy makes in each state, and its memory afterwards.
+
+    `rewards` are the last ones or, for a policy that sees those, the accrued ones.
+    """
+    taken, memory, actions = model.choice_start[states], memory.copy(), len(model.program.actions)
+    size = max(1, min(_MASK_CELLS_PER_CALL // actions, _ROWS_PER_CALL))
+    for part in (slice(first, first + size) for first in range(0, len(states), size)):
+        first, offered = gather_runs(model.choice_start, states[part])
+        owner, masks = owners(first), np.zeros((len(first) - 1, actions), np.bool_)
+        masks[owner, model.action[offered]] = True
+        seen = Situations(model.observations[states[part]], masks, np.full(len(masks), step), rewards[part])
+        wanted, memory[part] = policy.step(memory[part], seen)
+        is_wanted = model.action[offered] == wanted[owner]
+        taken[part][owner[is_wanted]] = offered[is_wanted]
+    return taken, memory
+
+
+def chain_of_controllers(model: Model, controllers: Controllers, roots: Ints, most_outcomes: float = math.inf) -> Chain:
+    """One chain for the policies that begin at these roots. Raises LimitError past `most_outcomes`."""
     known = find_rows(controllers.known, model.observations)
-    return walk(
-        model,
-        int(controllers.roots[policy.index]),
-        lambda nodes, states: follow_all(controllers.tables, nodes, known[states]),
-        lambda nodes, states, masks: np.where(nodes == NO_NODE, 0, controllers.action[nodes]),
+    starts = np.tile(model.start_target, len(roots))
+    live = np.flatnonzero(starts != END)
+    first_nodes = follow_all(controllers.tables, roots[live // len(model.start_target)], known[starts[live]])
+    pairs = new_table(2, len(live))
+    starts[live] = add_rows(pairs, np.column_stack([first_nodes, starts[live]]))
+    moves = model.choice_start, model.action, model.outcome_start, model.target
+    widest = int(np.diff(model.outcome_start).max(initial=0))
+    taken, successor, done = np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(2, np.int64)
+    while done[0] < pairs.size[0]:
+        pairs = with_room(pairs, widest + 1024)
+        taken, successor = grown(taken, len(pairs.rows)), grown(successor, int(done[1]) + widest + 4096)
+        _explore(moves, controllers.tables, known, pairs, (taken, successor), done, np.empty(2, np.int64))
+        if done[1] > most_outcomes:
+            raise LimitError(f"the policies have over {most_outcomes:,} transitions")
+    return _chain(model, taken[: done[0]], successor[: done[1]], starts.reshape(len(roots), len(model.start_target)))
+
+
+def first_places(numbers: Ints, known: int = 0) -> Ints:
+    """Where each number from `known` on first occurs, among numbers that were given out in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(np.append(known - 1, numbers))))
+
+
+def _chain(model: Model, choice: Ints, successor: SmallInts, starts: SmallInts) -> Chain:
+    state = model.choice_start.searchsorted(choice, "right") - 1
+    outcome_start, outcomes = gather_runs(model.outcome_start, choice)
+    reward_start, rows = gather_runs(model.reward_start, choice)
+    return Chain(
+        program=model.program,
+        observations=model.observations[state],
+        choice_start=np.arange(len(choice) + 1),
+        action=model.action[choice],
+        outcome_start=outcome_start,
+        target=successor,
+        probability=model.probability[outcomes],
+        reward_start=reward_start,
+        reward_rows=model.reward_rows[rows],
+        start_target=starts[:1].ravel(),
+        start_probability=model.start_probability,
+        states=len(choice),
+        transitions=len(successor),
+        state=state,
+        choice=choice,
+        starts=starts,
     )
 
 
-def joined(walks: list[Walk]) -> Walk:
-    """Walks through one model as one, with each one's pairs numbered after those before it."""
-    parts, first = [], 0
-    for each in walks:
-        starts, successor = (np.where(pairs == END, END, pairs + first) for pairs in (each.starts, each.successor))
-        parts.append((starts, each.state, each.action, np.diff(each.successor_start), successor, each.outcome))
-        first += len(each.state)
-    starts, state, action, sizes, successor, outcome = map(np.concatenate, zip(*parts, strict=True))
-    return Walk(starts, state, action, offsets(sizes), successor, outcome)
+@kernel
+def _explore(
+    moves: tuple[Ints, SmallInts, Ints, SmallInts],
+    tables: LinkTables,
+    known: Ints,
+    pairs: RowTable,
+    found: tuple[Ints, SmallInts],
+    done: Ints,
+    pair: Ints,
+) -> None:
+    """Note each (node, state) pair's choice and each of its outcomes' pair, until all are done or room runs out.
+
+    `done` counts the pairs and the outcomes.
+    """
+    (choice_start, action, outcome_start, target), (taken, successor) = moves, found
+    while done[0] < pairs.size[0]:
+        node, state = pairs.rows[done[0], 0], pairs.rows[done[0], 1]
+        choice = choice_start[state]
+        for offered in range(choice, choice_start[state + 1]):
+            if node != NO_NODE and action[offered] == tables.action[node]:
+                choice = offered
+        targets = target[outcome_start[choice] : outcome_start[choice + 1]]
+        if pairs.size[0] + len(targets) > len(pairs.rows) or done[1] + len(targets) > len(successor):
+            return
+        for following in targets:
+            if following == END:
+                successor[done[1]] = END
+            else:
+                pair[0], pair[1] = follow(tables, node, known[following]), following
+                successor[done[1]] = add_row(pairs, pair)
+            done[1] += 1
+        taken[done[0]] = choice
+        done[0] += 1

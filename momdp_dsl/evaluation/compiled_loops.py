@@ -1,78 +1,111 @@
-"""Sampling episodes from the Markov chain that a controller makes of a small model.
+"""The sampler's two compiled loops: a controller in the spec's interpreter, and a walk through a chain.
 
-A step is then one look-up, where the interpreter would run the action's code and every guard.
+In a chain a step is one look-up, where the interpreter would run the action's code and every guard.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.base import progress
-from momdp_dsl.evaluation.chains import walk_controller
-from momdp_dsl.evaluation.sampled import longest_episode, overrun
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.compiler.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
+from momdp_dsl.evaluation.chains import Chain
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.kernels.random import RandomState, new_random, uniform
-from momdp_dsl.model.model import END, Model
-from momdp_dsl.policies.controller import ControllerPolicy
+from momdp_dsl.kernels.rows import RowTable, find_row
+from momdp_dsl.model.model import END
+from momdp_dsl.policies.accruing import accrue
+from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, LinkTables, follow
 
-_STEPS_PER_SLICE = 2_000_000
-_UNENDING = -1
+# Fills in some first rows of returns, in about so many steps. Says how many, or OVERRUN, and the steps that it took.
+Loop = Callable[[Floats, int], tuple[int, int]]
+OVERRUN, _FAILED = -1, -2
 
 
-class _Chain(NamedTuple):
+class Cut(NamedTuple):
+    """Where an episode that has not ended is cut. At discount 1 that is an overrun."""
+
+    discount: float
+    length: int
+
+
+class _Edges(NamedTuple):
     """The last node leads to the starts."""
 
-    edge_start: Ints
-    probability: Floats  # per edge
+    start: Ints
+    probability: Floats
     target: Ints
     reward: Floats
-    discount: float
-    max_length: int
 
 
-def chain_returns(model: Model, policy: ControllerPolicy, episodes: int, seed: int) -> Floats:
-    """One row per episode, maximised. Raises as `overrun` says."""
-    walk, program = walk_controller(model, policy), model.program
-    chain = _Chain(
-        np.append(walk.successor_start, len(walk.successor) + len(walk.starts)),
-        np.append(model.probability[walk.outcome], model.start_probability),
-        np.append(walk.successor, walk.starts),
-        model.rewards_of(walk.outcome),
-        float(program.discount),
-        longest_episode(program),
+def controller_loop(program: Program, policy: ControllerPolicy, cut: Cut, seed: int) -> Loop:
+    simulator, controllers = new_simulator(program, seed), policy.controllers
+
+    def loop(returns: Floats, steps: int) -> tuple[int, int]:
+        found = _interpret(simulator, controllers.tables, controllers.known, policy.first_memory, cut, returns, steps)
+        if found[0] == _FAILED:
+            raise failure(program, simulator)
+        return found
+
+    return loop
+
+
+def chain_loop(chain: Chain, cut: Cut, seed: int) -> Loop:
+    edges = _Edges(
+        np.append(chain.outcome_start, len(chain.target) + len(chain.start_target)),
+        np.append(chain.probability, chain.start_probability),
+        np.append(chain.target, chain.start_target).astype(np.int64),
+        chain.rewards_of(np.arange(len(chain.target))),
     )
-    returns, random, done = np.zeros((episodes, len(program.objectives))), new_random(seed), 0
-    while done < episodes:
-        progress.report("simulating", done / episodes)
-        if (count := _run_episodes(chain, random, returns[done:])) == _UNENDING:
-            raise overrun(program, policy, model)
-        done += count
-    return returns
+    return partial(_walk, edges, new_random(seed), cut)
+
+
+@kernel
+def _interpret(
+    simulator: Simulator, tables: LinkTables, known: RowTable, root: int, cut: Cut, returns: Floats, allowed: int
+) -> tuple[int, int]:
+    episode = steps = 0
+    while episode < len(returns) and steps < allowed:
+        node, weight, length = root, 1.0, 0
+        event = reset(simulator)
+        while event == RUNNING and length < cut.length:
+            node = follow(tables, node, find_row(known, simulator.observation))
+            event = step(simulator, 0 if node == NO_NODE else tables.action[node])
+            for objective in range(returns.shape[1]):
+                returns[episode, objective] = accrue(returns[episode, objective], weight * simulator.reward[objective])
+            weight, length = weight * cut.discount, length + 1
+        if event == FAILED or (event == RUNNING and cut.discount == 1):
+            return _FAILED if event == FAILED else OVERRUN, steps
+        episode, steps = episode + 1, steps + length
+    return episode, steps
 
 
 @inline
-def _draw_edge(chain: _Chain, node: int, random: RandomState) -> int:
-    edge, last = chain.edge_start[node], chain.edge_start[node + 1] - 1
+def _draw_edge(edges: _Edges, node: int, random: RandomState) -> int:
+    edge, last = edges.start[node], edges.start[node + 1] - 1
     left = uniform(random) if edge < last else 0.0
-    while edge < last and left >= chain.probability[edge]:
-        left -= chain.probability[edge]
+    while edge < last and left >= edges.probability[edge]:
+        left -= edges.probability[edge]
         edge += 1
     return edge
 
 
 @kernel
-def _run_episodes(chain: _Chain, random: RandomState, returns: Floats) -> int:
-    """Fill in returns for a moment. Gives how many, or _UNENDING."""
+def _walk(edges: _Edges, random: RandomState, cut: Cut, returns: Floats, allowed: int) -> tuple[int, int]:
     episode = steps = 0
-    while episode < len(returns) and steps < _STEPS_PER_SLICE:
-        node, weight, length = chain.target[_draw_edge(chain, len(chain.edge_start) - 2, random)], 1.0, 0
-        while node != END and length < chain.max_length:
-            edge = _draw_edge(chain, node, random)
+    while episode < len(returns) and steps < allowed:
+        node, weight, length = edges.target[_draw_edge(edges, len(edges.start) - 2, random)], 1.0, 0
+        while node != END and length < cut.length:
+            edge = _draw_edge(edges, node, random)
             for objective in range(returns.shape[1]):
-                returns[episode, objective] += weight * chain.reward[edge, objective]
-            node, weight, length = chain.target[edge], weight * chain.discount, length + 1
-        if node != END and chain.discount == 1:
-            return _UNENDING
+                if edges.reward[edge, objective] != 0:
+                    gain = weight * edges.reward[edge, objective]
+                    returns[episode, objective] = accrue(returns[episode, objective], gain)
+            node, weight, length = edges.target[edge], weight * cut.discount, length + 1
+        if node != END and cut.discount == 1:
+            return OVERRUN, steps
         episode, steps = episode + 1, steps + length + 1
-    return episode
+    return episode, steps

@@ -1,19 +1,17 @@
 """The exact distribution of a policy's returns, by carrying probability forward over (situation, accrued reward)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from momdp_dsl.base import progress
 from momdp_dsl.compiler.utility import Utility
-from momdp_dsl.evaluation.sizes import controller_sizes
+from momdp_dsl.evaluation.chains import Chain, choices_of, first_places
+from momdp_dsl.evaluation.expected import absolute, expected_return, overrun
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs, owners
-from momdp_dsl.kernels.rows import find_rows, float_keys, number_rows
+from momdp_dsl.kernels.rows import float_keys, number_rows
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.planning.scalar import nothing_proved
-from momdp_dsl.policies.accruing import AccruingPolicy, accrue
-from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, follow_all
+from momdp_dsl.policies.accruing import accrue
+from momdp_dsl.policies.policy import BatchPolicy
 from momdp_dsl.policies.resolution import accrued_keys, droppable, dropped_bits
 from momdp_dsl.results.distribution import Distribution
 
@@ -25,40 +23,23 @@ PAIRS_PER_STEP = 500
 NEGLIGIBLE = 1e-15
 # ...but only when all that this loses is at most this share of the policy's size.
 MOST_LOST = 1e-10
-# At discount 1, so many steps without an ending, or twice the number of states, count as never ending.
+# At discount 1, a policy without a chain is given up after so many steps without an ending, or twice the states.
 PATIENCE = 2_000
-MASK_CELLS_PER_CALL = 1 << 22
-
-# Gives the wanted actions and the policy's next memory, from states, the step, accrued rewards and its memory.
-Decide = Callable[[Ints, int, Floats, Ints], tuple[Ints, Ints]]
 
 
 class TooManyReturns(Exception):
     pass
 
 
-class Unending(Exception):
-    pass
-
-
-def checked_worth(worth: Floats) -> Floats:
-    """What `expected_returns` gave, if that is a value. Raises Unending or LimitError otherwise."""
-    if np.isnan(worth).any():
-        raise Unending
-    if not np.isfinite(worth).all():
-        raise nothing_proved("value of this policy", None)
-    return worth
-
-
 class _Tail:
     """Says when the episodes that still run on a cycle no longer matter. However rare they are, they may earn much."""
 
-    def __init__(self, model: Model, policy: AccruingPolicy | ControllerPolicy, utility: Utility | None) -> None:
+    def __init__(self, model: Model, utility: Utility | None) -> None:
         self._discount, self._utility = model.program.discount, utility
         self._collected, self._utility_size = np.zeros(len(model.program.objectives)), 0.0
         self._size, self._first_negligible = None, 0.0
-        if isinstance(policy, ControllerPolicy):
-            self._size = checked_worth(controller_sizes(model, policy.controllers, [policy.index])[0])
+        if isinstance(model, Chain):
+            self._size = expected_return(absolute(model)).values
         rewards = np.abs(model.reward_rows, order="F")
         self._largest = rewards.max(axis=0, initial=0.0)
         self._least = rewards.min(axis=0, where=rewards > 0, initial=np.inf)
@@ -85,7 +66,7 @@ class _Tail:
         )
 
     def _to_come(self, step: int, running: float) -> Floats:
-        """The absolute rewards ahead. With no discount and no controller, episodes count as half over."""
+        """The absolute rewards ahead. With no discount and no chain, episodes count as half over."""
         if self._discount < 1:
             most = running * self._discount**step / (1 - self._discount) * self._largest
             return most if self._size is None else np.minimum(most, self._size - self._collected)
@@ -102,24 +83,17 @@ class _Tail:
         return 0.0 if self._utility is None else float(np.nansum(mass * np.abs(self._utility.where_defined(returns))))
 
 
-def return_distribution(
-    model: Model, policy: AccruingPolicy | ControllerPolicy, utility: Utility | None = None
-) -> Distribution:
+def return_distribution(model: Model, policy: BatchPolicy, utility: Utility | None = None) -> Distribution:
     """In maximised signs, with the rare returns that matter to the mean or to `utility`.
 
-    Raises TooManyReturns, or Unending.
+    `model` is the policy's own chain, unless it sees the reward accrued. Raises TooManyReturns, or Unending.
     """
-    decide, first_memory = (
-        _of_controller(model, policy) if isinstance(policy, ControllerPolicy) else _of_accruing(model, policy)
-    )
     discount, objectives = model.program.discount, len(model.program.objectives)
     state, mass = model.start_target.astype(np.int64), model.start_probability
-    accrued, memory = np.zeros((len(state), objectives)), np.full(len(state), first_memory)
-    action_keys = owners(model.choice_start) * len(model.program.actions) + model.action
-    tail, dropped = _Tail(model, policy, utility) if has_cycle(model) else None, dropped_bits(model.reward_rows)
-    patience = max(PATIENCE, 2 * len(model.observations))
-    if discount < 1 or isinstance(policy, ControllerPolicy):
-        patience = MAX_TOTAL_PAIRS
+    accrued, memory = np.zeros((len(state), objectives)), np.full(len(state), policy.first_memory)
+    tail, dropped = _Tail(model, utility) if has_cycle(model) else None, dropped_bits(model.reward_rows)
+    is_known = discount < 1 or isinstance(model, Chain)
+    patience = MAX_TOTAL_PAIRS if is_known else max(PATIENCE, 2 * len(model.observations))
     returns, masses = [], []
     step = last_ending = total = 0
     while True:
@@ -136,17 +110,16 @@ def return_distribution(
         if ends.all() or (tail and tail.can_be_dropped(step, accrued, mass)):
             return merged(np.concatenate(returns), np.concatenate(masses), dropped)
         if step - last_ending > patience:
-            raise Unending
+            raise overrun(model.program)
         if step.bit_count() <= 1:  # the length is not known ahead, so each doubling gets a small part of the drift
             pooled = dropped.clip(max=droppable(16 * step))
         first, mass = _pool(np.column_stack([state, memory, accrued_keys(accrued, pooled)]), mass)
         state, accrued, memory = state[first], accrued[first], memory[first]
         progress.report(f"evaluating step {step:,}")
 
-        action, memory = decide(state, step, accrued, memory)
-        key = state * len(model.program.actions) + action
-        choice = action_keys.searchsorted(key).clip(max=len(action_keys) - 1)
-        choice = np.where(action_keys[choice] == key, choice, model.choice_start[state])
+        choice = state
+        if not isinstance(model, Chain):
+            choice, memory = choices_of(model, policy, memory, state, accrued, step)
         branches = int((model.outcome_start[choice + 1] - model.outcome_start[choice]).sum())
         total += len(state) + (PAIRS_PER_STEP if tail else 0)
         if len(state) > MAX_PAIRS or branches > 4 * MAX_PAIRS or total > MAX_TOTAL_PAIRS:
@@ -172,32 +145,4 @@ def merged(returns: Floats, probabilities: Floats, dropped: Ints | None = None) 
 def _pool(keys: Ints, mass: Floats) -> tuple[Ints, Floats]:
     """The first row with each key, and the key's whole mass."""
     numbers = number_rows(keys)[1]
-    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1)), np.bincount(numbers, mass).astype(float)
-
-
-def _of_accruing(model: Model, policy: AccruingPolicy) -> tuple[Decide, int]:
-    actions = len(model.program.actions)
-
-    def choose(state: Ints, step: int, accrued: Floats) -> Ints:
-        starts, choices = gather_runs(model.choice_start, state)
-        masks = np.zeros((len(state), actions), np.bool_)
-        masks[owners(starts), model.action[choices]] = True
-        return policy.choose(model.observations[state], np.full(len(state), step), accrued, masks)
-
-    def decide(state: Ints, step: int, accrued: Floats, memory: Ints) -> tuple[Ints, Ints]:
-        rows = max(1, min(MASK_CELLS_PER_CALL // actions, 1 << 15))
-        batches = (slice(first, first + rows) for first in range(0, len(state), rows))
-        return np.concatenate([choose(state[batch], step, accrued[batch]) for batch in batches]), memory
-
-    return decide, 0
-
-
-def _of_controller(model: Model, policy: ControllerPolicy) -> tuple[Decide, int]:
-    controllers = policy.controllers
-    known_state = find_rows(controllers.known, model.observations)
-
-    def decide(state: Ints, step: int, accrued: Floats, node: Ints) -> tuple[Ints, Ints]:
-        node = follow_all(controllers.tables, node, known_state[state])
-        return np.where(node == NO_NODE, 0, controllers.action[node]), node
-
-    return decide, int(controllers.roots[policy.index])
+    return first_places(numbers), np.bincount(numbers, mass).astype(float)

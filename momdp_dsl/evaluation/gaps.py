@@ -1,19 +1,18 @@
 """How far a user's own rule lies from the best that can be done."""
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+import momdp_dsl as md
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import number, vector
 from momdp_dsl.compiler.utility import compile_utility
-from momdp_dsl.evaluation.sizes import sizes_of
+from momdp_dsl.evaluation.evaluator import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.compiled import CompiledSpec
-from momdp_dsl.policies.policy import Policy
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.results.records import FrontResult, OptimumResult, Result
 from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.results.worth import Worth
@@ -24,14 +23,17 @@ SECONDS_TO_SOLVE = 10
 class RuleWorth(Worth):
     """A rule's worth. The spec is solved, for comparison, only once a property or the text asks for it."""
 
-    _compiled: CompiledSpec | None = None  # None in a slice or a copy, which is no longer the rule's worth
-    _utility: str | None = None
-    _tickets: Sequence[tuple[float, Policy]] = ()  # the policies that were scored, with their probabilities
+    _spec: Spec
+    _utility: str | None
+    _size: Floats
 
     @cached_property
     def best(self) -> Any:
         """The result that the rule is measured against: a front or, for a utility, the ESR optimum."""
-        return _solved(self._compiled, self._utility)
+        solutions, algo = compiled_spec(self._spec).solutions, "exact" if self._utility is None else "esr"
+        if self._utility not in solutions:
+            solutions[self._utility] = md.solve(self._spec, algo, utility=self._utility, time_limit=SECONDS_TO_SOLVE)
+        return solutions[self._utility]
 
     @cached_property
     def dominated_by(self) -> list[int]:
@@ -43,27 +45,24 @@ class RuleWorth(Worth):
         """Per objective, the most that the front gains in it at no cost in the others; or the utility forgone."""
         if self._utility is None:
             return self._gains.max(axis=0, initial=0.0)
-        assert self._compiled is not None
-        program, (returns, probabilities) = self._compiled.program, self.best.distribution
+        program, (returns, probabilities) = compiled_spec(self._spec).program, self.best.distribution
         size = probabilities @ np.abs(compile_utility(program, self._utility)(returns * program.signs))
-        return float(_without_rounding(np.array(self.best.utility - float(self)), np.maximum(size, abs(float(self)))))
+        return float(_without_rounding(np.array(self.best.utility - float(self)), np.maximum(size, self._size)))
 
     @cached_property
     def _gains(self) -> Floats:
-        if self._compiled is None or self._utility is not None:
+        if self._utility is not None:
             raise MomdpError("only a rule's expected return can be compared with a front")
-        signs = self._compiled.program.signs
-        own, points, model = np.asarray(self) * signs, self.best.front * signs, self._compiled.model_if_small
-        sizes = np.maximum(np.abs(points), np.abs(own))
-        if model is not None:
-            sizes = np.maximum(sizes, sizes_of(model, self.best.policies, points, points != own))
-            for share, policy in self._tickets:
-                sizes = np.maximum(sizes, share * sizes_of(model, [policy], np.zeros_like(own)[None], own[None] != 0))
+        compiled = compiled_spec(self._spec)
+        own, points = np.asarray(self) * compiled.program.signs, self.best.front * compiled.program.signs
+        sizes = np.maximum(np.abs(points), self._size)
+        if compiled.model_if_small is not None:
+            sizes = np.maximum(sizes, sizes_of(compiled.model_if_small, self.best.policies, points, points != own))
         gains = _without_rounding(points - own, sizes)
         return gains * (gains >= 0).all(axis=1, keepdims=True) + 0.0
 
     def __repr__(self) -> str:
-        if self._compiled is None:
+        if self.shape != np.shape(self._size):
             return super().__repr__()
         value = vector(self) if self._utility is None else number(float(self))
         sampled = "" if self.standard_error is None else f" (Monte Carlo, standard error {self.standard_error})"
@@ -91,22 +90,19 @@ class RuleWorth(Worth):
         return "\n".join([f"At no cost in the other objectives, {front} has", *lines])
 
 
-def rule_worth(
-    worth: Worth, compiled: CompiledSpec, utility: str | None, front: Any, tickets: Sequence[tuple[float, Policy]] = ()
-) -> RuleWorth:
+def rule_worth(worth: Worth, spec: Spec, utility: str | None, size: Floats, front: Any) -> RuleWorth:
     scored = worth.view(RuleWorth)
-    scored.standard_error, scored._compiled, scored._utility = worth.standard_error, compiled, utility
-    scored._tickets = tickets
+    scored._spec, scored._utility, scored._size = spec, utility, size
     if front is not None:
-        from momdp_dsl.storage.saving import as_result
-
-        front = as_result(front)
+        front = front if isinstance(front, Result) else md.load_result(front)
         if utility is not None or not isinstance(front, FrontResult):
             raise MomdpError("`front` takes the result of solving or learning a front, and cannot go with a utility")
-        if front.objectives != list(compiled.program.objectives):
+        if front.objectives != [objective.name for objective in spec.objectives]:
             raise MomdpError(f"`front` has the objectives {', '.join(front.objectives)}, and the spec has others")
-        if front.spec is not None and _problem_of(front.spec) != _problem_of(compiled.spec):
-            raise MomdpError("`front` was solved for another spec or other constants; solve this one, or leave it out")
+        if front.spec is not None and _problem_of(front.spec) != _problem_of(spec):
+            raise MomdpError(
+                "`front` was solved for another spec or other constants", "solve this one, or leave it out"
+            )
         scored.best = front
     return scored
 
@@ -119,12 +115,3 @@ def _problem_of(spec: Spec) -> dict[str, Any]:
 
 def _without_rounding(differences: Floats, sizes: Floats) -> Floats:
     return np.where(np.abs(differences) > rounding_of(sizes), differences, 0.0)
-
-
-@lru_cache(maxsize=1)
-def _solved(compiled: CompiledSpec, utility: str | None) -> Result:
-    """Keeps the latest one, so that scoring rule after rule solves once."""
-    from momdp_dsl.solving.solve import solve
-
-    algo = "exact" if utility is None else "esr"
-    return solve(compiled.spec, algo, utility=utility, time_limit=SECONDS_TO_SOLVE)

@@ -9,11 +9,8 @@ import numpy as np
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import nearest, printable
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.evaluation.chains import walk
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.model.model import Model
-from momdp_dsl.policies.accruing import AccruingPolicy
-from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
+from momdp_dsl.kernels.arrays import Ints
+from momdp_dsl.policies.policy import BatchPolicy, Situations
 
 Rule = Callable[[Any], Any]
 
@@ -44,33 +41,23 @@ class _TableState(str):
         return self.named[key] if isinstance(key, str) else super().__getitem__(key)
 
 
-class RulePolicy(AccruingPolicy):
+class RulePolicy(BatchPolicy):
     """The rule is asked once about each state that it meets, so its answer must depend on the state alone."""
 
     def __init__(self, program: Program, rule: Rule) -> None:
-        entries, actions, objectives = len(program.observation_sizes), len(program.actions), len(program.objectives)
-        super().__init__(discount=program.discount, entries=entries, actions=actions, objectives=objectives)
         self.program, self.rule = program, rule
         self._numbers = {name: number for number, name in enumerate(program.actions)}
         self._without_spaces = {name.replace(" ", ""): number for name, number in self._numbers.items()}
         self._action_in = lru_cache(_REMEMBERED_STATES)(self._ask)
 
-    def choose(self, observations: np.ndarray, steps: Ints, accrued: Floats, masks: Bools) -> Ints:
+    def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
+        observations, masks = seen.observations, seen.masks
         actions = np.array([self._action_in(tuple(row)) for row in observations.tolist()], np.int64)
         for row in np.flatnonzero(~masks[np.arange(len(actions)), actions]):
             offered = self._listed(np.flatnonzero(masks[row]))
             chosen = f"`{self.program.actions[actions[row]]}`, which is not offered there"
             raise self._refusal(observations[row], chosen, f"choose one of: {offered}")
-        return actions
-
-    def tabulated(self, model: Model) -> ControllerPolicy:
-        """The same policy over the states that it can reach, in the form that is evaluated exactly on cycles too."""
-
-        def choose(memories: Ints, states: Ints, masks: Bools) -> Ints:
-            return self.choose(model.observations[states], memories, np.zeros((len(states), self.objectives)), masks)
-
-        reached = walk(model, 0, lambda memories, states: memories, choose)
-        return ControllerPolicy(stationary_controllers(model.observations[reached.state], reached.action), 0)
+        return actions, memory
 
     def _ask(self, observation: tuple[int, ...]) -> int:
         state: Any = _State(self.program.named_state(observation))
@@ -85,13 +72,13 @@ class RulePolicy(AccruingPolicy):
         name = str(answer)
         number = self._numbers.get(name, self._without_spaces.get(name.replace(" ", "")))
         if number is None:
-            fix = nearest(name, self.program.actions, f"return one of: {self._listed(np.arange(self.actions))}")
+            fix = nearest(name, self.program.actions, f"return one of: {self._listed(np.arange(len(self._numbers)))}")
             raise self._refusal(observation, f"{answer!r:.80}, which is not an action's name", fix)
         return number
 
     def _listed(self, actions: Ints) -> str:
         names = ", ".join(self.program.actions[action] for action in actions[:_SHOWN_ACTIONS])
-        return names + ", ..." * (len(actions) > _SHOWN_ACTIONS)
+        return f"{names}, ..." if len(actions) > _SHOWN_ACTIONS else names
 
     def _refusal(self, observation: Any, chosen: str, fix: str) -> MomdpError:
         return MomdpError(printable(f"in the state {self.program.describe(observation)}, the rule chose {chosen}"), fix)

@@ -1,153 +1,188 @@
-"""The returns of policies in simulated episodes, for models that are too large to enumerate."""
+"""The one sampler: the returns of a policy in simulated episodes."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from momdp_dsl.base import progress
-from momdp_dsl.base.errors import LimitError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.copies import RESTART, WAIT, Copies
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.compiler.simulator import FAILED, RUNNING, Simulator, failure, new_simulator, reset, step
-from momdp_dsl.evaluation.distributions import PATIENCE, Unending
-from momdp_dsl.evaluation.sizes import controller_sizes
+from momdp_dsl.evaluation.chains import Chain, chain_of
+from momdp_dsl.evaluation.compiled_loops import OVERRUN, Cut, Loop, chain_loop, controller_loop
+from momdp_dsl.evaluation.expected import TooLong, expected_length, overrun
+from momdp_dsl.evaluation.foreign import ForeignPolicy
+from momdp_dsl.evaluation.outside import OutsideEnv, OutsideEpisode
 from momdp_dsl.kernels.arrays import Floats, Ints
-from momdp_dsl.kernels.jit import kernel
-from momdp_dsl.kernels.rows import RowTable, find_row
-from momdp_dsl.model.build import build_model
-from momdp_dsl.model.model import Model
-from momdp_dsl.policies.accruing import AccruingPolicy, accrue
-from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, LinkTables, follow
+from momdp_dsl.model.analysis import has_cycle
+from momdp_dsl.model.compiled import CompiledSpec
+from momdp_dsl.policies.accruing import accrue
+from momdp_dsl.policies.controller import ControllerPolicy
+from momdp_dsl.policies.policy import BatchPolicy, Situations
 
-# An episode is cut once its discount has fallen this low. At discount 1 it counts as unending after MAX_LENGTH steps.
+Source = CompiledSpec | OutsideEnv
+
+
+class EpisodeLimits(NamedTuple):
+    fewest: int  # episodes, as is `most`
+    most: int
+    steps: int  # in all; it decides between those two
+    longest: int  # at discount 1, so many steps without an ending are an overrun
+    seed: int = 2**61  # far from a learner's, so that scoring does not replay the episodes it learned from
+
+
+# By what a step costs: compiled, in a batch of NumPy, in a user's own Python, or in someone else's environment.
+COMPILED = EpisodeLimits(50, 20_000, 5_000_000, 1_000_000)
+BATCHED = EpisodeLimits(2_000, 20_000, 500_000, 100_000)
+FOREIGN = EpisodeLimits(200, 50_000, 500_000, 100_000)
+OUTSIDE = EpisodeLimits(30, 10_000, 300_000, 100_000, seed=2**31 - 1)  # a seed that any environment takes
+OUTSIDE_NETWORK = OUTSIDE._replace(steps=30_000)
+# An episode is cut once its discount has fallen this low.
 NEGLIGIBLE_DISCOUNT = 1e-6
-MAX_LENGTH = 1_000_000
-# In a model of up to so many states, a controller's chain says whether such an episode would have ended.
-MAX_STATES_TO_EXPLAIN = 2_000_000
-STEPS_PER_SLICE = 100_000
-BATCH_CELLS = 1 << 23
-# Each mean takes between these numbers of episodes; within that, all policies together take about this many steps.
-FEWEST_EPISODES, MOST_EPISODES, TOTAL_STEPS = 50, 20_000, 5_000_000
-# Far from any seed that a user gives a learner, so that scoring does not replay the episodes it learned from.
-SCORING_SEED = 2**61
+# After an overrun, a policy that is proved to end gets this many steps in one episode, and this many in all.
+LONGEST_THAT_ENDS, MOST_STEPS = 200_000_000, 2_000_000_000
+# However many episodes run side by side, they get this many steps for one of them to end.
+PATIENCE = 2_000
+# When so many episodes have had one return and drawn no random number, that is the only return.
+ALIKE_EPISODES = 200
+# Enumerating the model pays for itself from this many episodes, and so many per state.
+EPISODES_FOR_A_MODEL, EPISODES_PER_STATE, MAX_MODEL_STATES = 50_000, 20, 200_000
+_STEPS_PER_SLICE, _BATCH_CELLS = 1_000_000, 1 << 23
 
 
-class Runner(NamedTuple):
-    tables: LinkTables
-    known: RowTable
-    discount: float
-    max_length: int
+class Sample(NamedTuple):
+    returns: Floats  # episodes x objectives, maximised
+    is_certain: bool = False  # no episode could have gone otherwise
 
 
-def mean_returns(program: Program, controllers: Controllers, roots: Ints) -> tuple[Floats, Floats]:
-    """Per root, the mean return and its standard error, maximised. NaN where an episode did not end at discount 1."""
-    means, errors = np.zeros((2, len(roots), len(program.objectives)))
-    for place, root in enumerate(roots.tolist()):
-        progress.report("scoring by simulation", place / len(roots))
-        steps = TOTAL_STEPS // len(roots)
-        returns = _sample(program, controllers, root, FEWEST_EPISODES, MOST_EPISODES, steps, SCORING_SEED)
-        means[place] = returns.mean(axis=0)
-        errors[place] = returns.std(axis=0) / math.sqrt(max(len(returns) - 1, 1))
-    return means, errors
+def limits_for(source: Source, policy: BatchPolicy) -> EpisodeLimits:
+    """What a few seconds allow."""
+    if isinstance(source, OutsideEnv):
+        return OUTSIDE_NETWORK if policy.sees_accrued else OUTSIDE
+    return COMPILED if isinstance(policy, ControllerPolicy) else FOREIGN if policy.plays_alone else BATCHED
 
 
-def sample_returns(
-    program: Program, policy: AccruingPolicy | ControllerPolicy, episodes: int | None = None, seed: int = SCORING_SEED
-) -> Floats:
-    """One row per episode, maximised; by default, as many as a few seconds allow. Raises as `overrun` says."""
-    if isinstance(policy, ControllerPolicy):
-        root = int(policy.controllers.roots[policy.index])
-        fewest, most = episodes or FEWEST_EPISODES, episodes or MOST_EPISODES
-        returns = _sample(program, policy.controllers, root, fewest, most, TOTAL_STEPS, seed)
-        if np.isnan(returns[-1, 0]):
-            raise overrun(program, policy)
-        return returns
-    episodes = episodes or min(MOST_EPISODES, max(TOTAL_STEPS // 10 // longest_episode(program), 2_000))
-    copies = Copies(program, min(episodes, max(BATCH_CELLS // (len(program.actions) + 256), 1)), seed)
-    batches = range(0, episodes, len(copies.ended))
-    return np.concatenate([_run_batch(copies, policy, first / episodes) for first in batches])[:episodes]
+def sample(source: Source, policy: BatchPolicy, limits: EpisodeLimits) -> Sample:
+    """Raises Unending if the policy is proved to have a way never to end, and otherwise TooLong for an overrun."""
+    program = source.program
+    if isinstance(source, OutsideEnv):
+        found = _outside_sample(source, policy, limits)
+    else:
+        found = _run(_loop(source, policy, limits), limits, program) or _after_overrun(source, policy, limits)
+    if found is None:
+        raise overrun(program)
+    return found
 
 
-def overrun(program: Program, policy: ControllerPolicy, model: Model | None = None) -> Unending | LimitError:
-    """What an episode that reached MAX_LENGTH means: a limit if the policy is proved to end, and otherwise Unending."""
-    with suppress(LimitError):
-        model = model or build_model(program, max_states=MAX_STATES_TO_EXPLAIN)
-    if model is None or np.isnan(controller_sizes(model, policy.controllers, [policy.index])).any():
-        return Unending()
-    return LimitError(
+def finite_chain(source: Source, policy: BatchPolicy) -> Chain | None:
+    """None if there is no model, or the policy's memory is not known to be finite."""
+    if (model := source.model_if_small) is None or policy.sees_accrued:
+        return None
+    return policy.unrolled(model) if isinstance(policy, ForeignPolicy) else chain_of(model, policy)
+
+
+def play(episodes: Copies | OutsideEpisode, policy: BatchPolicy, discount: float) -> Iterator[tuple[Ints, Floats]]:
+    """Restart the episodes, and step them until all have ended. Yields the moves and the returns after each."""
+    count = len(episodes.ended)
+    moves, memory = np.full(count, RESTART), np.full(count, policy.first_memory)
+    episodes.move(moves)
+    returns, live, taken = np.zeros_like(episodes.rewards), np.arange(count), 0
+    while len(live):
+        yield moves, returns
+        rows = slice(None) if len(live) == count else live  # a slice copies nothing
+        rewards = (returns if policy.sees_accrued else episodes.rewards)[rows]
+        seen = Situations(episodes.observations[rows], episodes.masks[rows], np.full(len(live), taken), rewards)
+        moves = np.full(count, WAIT)
+        moves[rows], memory[rows] = policy.step(memory[rows], seen)
+        if count == 1 and not seen.masks[0, moves[0]]:  # a trace names, and an environment gets, the action that runs
+            moves[0] = seen.masks.argmax()
+        episodes.move(moves)
+        returns, taken = accrue(returns, discount**taken * episodes.rewards), taken + 1
+        live = (~episodes.ended).nonzero()[0]
+    yield moves, returns
+
+
+def cut_of(program: Program, longest: int) -> Cut:
+    if program.horizon is None and program.discount < 1:
+        return Cut(float(program.discount), math.ceil(math.log(NEGLIGIBLE_DISCOUNT, program.discount)))
+    return Cut(float(program.discount), program.horizon or longest)
+
+
+def _loop(compiled: CompiledSpec, policy: BatchPolicy, limits: EpisodeLimits) -> Loop:
+    program, cut = compiled.program, cut_of(compiled.program, limits.longest)
+    if not isinstance(policy, ControllerPolicy):
+        count = 1 if policy.plays_alone else min(limits.fewest, max(_BATCH_CELLS // (len(program.actions) + 256), 1))
+        return _batch_loop(Copies(program, count, limits.seed), policy, program, limits.longest)
+    if limits.fewest >= EPISODES_FOR_A_MODEL:
+        with suppress(MomdpError):  # the model has a fault that this policy may never meet
+            if model := compiled.model_within(min(limits.fewest // EPISODES_PER_STATE, MAX_MODEL_STATES)):
+                return chain_loop(chain_of(model, policy), cut, limits.seed)
+    return controller_loop(program, policy, cut, limits.seed)
+
+
+def _batch_loop(episodes: Copies | OutsideEpisode, policy: BatchPolicy, program: Program, longest: int) -> Loop:
+    can_overrun, cut = program.discount == 1 and program.horizon is None, cut_of(program, longest)
+
+    def loop(returns: Floats, _: int) -> tuple[int, int]:
+        steps, running, last_ending = 0, len(episodes.ended), 0
+        for taken, (_moves, so_far) in enumerate(play(episodes, policy, program.discount)):  # noqa: B007
+            steps += running * (taken > 0)
+            if (still := len(episodes.ended) - int(np.count_nonzero(episodes.ended))) < running:
+                running, last_ending = still, taken
+            # A step costs about as much as a hundred of its rows, so fewer rows get more steps.
+            patience = max(longest * 100 // (running + 99), PATIENCE, policy.planned_steps)
+            if can_overrun and taken - last_ending > patience:
+                return OVERRUN, steps
+            if not can_overrun and taken == cut.length:
+                break
+            progress.report("simulating")
+        returns[: len(so_far)] = so_far[: len(returns)]
+        return min(len(so_far), len(returns)), steps
+
+    return loop
+
+
+def _run(loop: Loop, limits: EpisodeLimits, program: Program) -> Sample | None:
+    """None after an overrun."""
+    returns, done, steps = np.zeros((limits.most, len(program.objectives))), 0, 0
+    while done < limits.most and (done < limits.fewest or steps < limits.steps):
+        progress.report("simulating", done / limits.most)
+        count, taken = loop(returns[done:], min(max(limits.steps // 4, 1), _STEPS_PER_SLICE))
+        if count == OVERRUN:
+            return None
+        done, steps = done + count, steps + taken
+    return Sample(returns[:done])
+
+
+def _after_overrun(compiled: CompiledSpec, policy: BatchPolicy, limits: EpisodeLimits) -> Sample | None:
+    """Too long is not endless: a policy that is proved to end is sampled again, with far more room."""
+    program, model, roomy = compiled.program, compiled.model_if_small, limits._replace(longest=LONGEST_THAT_ENDS)
+    chain = finite_chain(compiled, policy)
+    if chain is None:
+        return None if model is None or has_cycle(model) else _run(_loop(compiled, policy, roomy), roomy, program)
+    length = expected_length(chain)
+    affordable = int(MOST_STEPS / length) if 20 * length < LONGEST_THAT_ENDS else 0
+    loop = chain_loop(chain, cut_of(program, LONGEST_THAT_ENDS), limits.seed)
+    if limits.fewest <= affordable and (found := _run(loop, roomy, program)):
+        return found
+    fewer = [f"simulate at most {affordable:,} episodes"] if 0 < affordable < limits.fewest else []
+    raise TooLong(
         f"the policy is sure to end in {program.name}, but its episodes are too long to follow: "
-        f"one was still running after {MAX_LENGTH:,} steps",
+        f"{length:.3g} steps on average",
+        *fewer,
         "md.evaluate without a utility gives its expected return; for more, try --set horizon=N",
     )
 
 
-def longest_episode(program: Program) -> int:
-    if program.horizon is not None:
-        return program.horizon
-    return MAX_LENGTH if program.discount == 1 else math.ceil(math.log(NEGLIGIBLE_DISCOUNT, program.discount))
-
-
-def _run_batch(copies: Copies, policy: AccruingPolicy, done: float) -> Floats:
-    program, count = copies.program, len(copies.ended)
-    copies.move(np.full(count, RESTART))
-    returns, waited = np.zeros_like(copies.rewards), 0
-    for taken in range(longest_episode(program)):
-        progress.report("simulating", done)
-        live, moves = np.flatnonzero(~copies.ended), np.full(count, WAIT)
-        moves[live] = policy.choose(
-            copies.observations[live], np.full(len(live), taken), returns[live], copies.masks[live]
-        )
-        copies.move(moves)
-        returns = accrue(returns, program.discount**taken * copies.rewards)
-        if copies.ended.all():
-            return returns
-        waited = 0 if copies.ended[live].any() else waited + 1
-        patience = max(PATIENCE, policy.planned_steps, TOTAL_STEPS / (len(live) + 100))  # few copies cost little
-        if program.discount == 1 and program.horizon is None and waited > patience:
-            raise Unending
-    if program.discount == 1:
-        raise Unending
-    return returns
-
-
-def _sample(
-    program: Program, controllers: Controllers, root: int, fewest: int, most: int, steps: int, seed: int
-) -> Floats:
-    runner = Runner(controllers.tables, controllers.known, float(program.discount), longest_episode(program))
-    simulator = new_simulator(program, seed)
-    returns = np.zeros((most, len(program.objectives)))
-    counts = np.zeros(2, np.int64)
-    while counts[0] < most and (counts[0] < fewest or counts[1] < steps):
-        if _run_episodes(simulator, runner, root, returns, counts, min(steps, STEPS_PER_SLICE)) == FAILED:
-            raise failure(program, simulator)
-        if math.isnan(returns[counts[0] - 1, 0]):
-            break
-        if fewest == most:
-            progress.report("simulating", counts[0] / most)
-    return returns[: counts[0]]
-
-
-@kernel
-def _run_episodes(simulator: Simulator, runner: Runner, root: int, returns: Floats, counts: Ints, steps: int) -> int:
-    """Run whole episodes for about `steps` steps. `counts` holds the episodes and the steps so far."""
-    pause_at = counts[1] + max(steps, 1)
-    while counts[0] < len(returns) and counts[1] < pause_at:
-        node, weight, length = root, 1.0, 0
-        event = reset(simulator)
-        while event == RUNNING and length < runner.max_length:
-            node = follow(runner.tables, node, find_row(runner.known, simulator.observation))
-            event = step(simulator, 0 if node == NO_NODE else runner.tables.action[node])
-            for objective in range(returns.shape[1]):
-                returns[counts[0], objective] += weight * simulator.reward[objective]
-            weight *= runner.discount
-            length += 1
-        if event == FAILED:
-            return FAILED
-        if event == RUNNING and runner.discount == 1:
-            for objective in range(returns.shape[1]):
-                returns[counts[0], objective] = math.nan
-        counts[0] += 1
-        counts[1] += length
-    return RUNNING
+def _outside_sample(outside: OutsideEnv, policy: BatchPolicy, limits: EpisodeLimits) -> Sample | None:
+    episode = OutsideEpisode(outside, limits.seed, real=policy.sees_accrued)
+    loop = _batch_loop(episode, policy, outside.program, limits.longest)
+    first = _run(loop, limits._replace(most=min(limits.most, ALIKE_EPISODES)), outside.program)
+    if first is None or not (episode.has_drawn() or np.ptp(first.returns, axis=0).any()):
+        return first and first._replace(is_certain=True)
+    rest = EpisodeLimits(0, limits.most - len(first.returns), limits.steps - episode.steps, limits.longest)
+    more = _run(loop, rest, outside.program)
+    return more and Sample(np.concatenate([first.returns, more.returns]))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from momdp_dsl.kernels.arrays import Floats, Ints, offsets
 from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.policies.stored import Parts, require
 
 Singles = NDArray[np.float32]
 
@@ -101,3 +102,10 @@ def encode(knots: Floats, starts: Ints, situations: Floats, features: Singles) -
             share = (value - knots[above - 1]) / (knots[above] - knots[above - 1])
             features[row, above - 1], features[row, above] = 1 - share, share
             features[row, len(knots) + column] = 2 * (value - knots[first]) / (knots[last] - knots[first]) - 1
+
+
+def restored_encoder(parts: Parts) -> Encoder:
+    knots = parts.reals("knots", 1)
+    starts = parts.starts("starts", None, len(knots), 1)
+    require(all((np.diff(column) > 0).all() for column in np.split(knots, starts[1:-1])), "`knots` is out of order")
+    return Encoder(knots, starts)

@@ -1,15 +1,13 @@
-"""What a user hands to the API, a spec, a path or a bundled name, with its program and its model."""
+"""A spec with its program and its model, and the one cache of them."""
 
+import json
 import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 from momdp_dsl.base.errors import LimitError, MomdpError
-from momdp_dsl.base.options import Options
 from momdp_dsl.compiler.lowering import compile_spec
-from momdp_dsl.kernels.jit import clock
-from momdp_dsl.language.loading import load, with_constants
+from momdp_dsl.language.loading import load, loads, with_constants
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.build import build_model
 from momdp_dsl.model.model import Model
@@ -17,40 +15,53 @@ from momdp_dsl.model.model import Model
 SpecLike = Spec | str | os.PathLike[str]
 # Past this, scoring a policy by simulation is quicker than building the model.
 MAX_STATES_FOR_SCORING = 2_000_000
-
-Solved = TypeVar("Solved")
-
-
-class Timing(NamedTuple):
-    seconds: float
-    build_seconds: float = 0.0  # the part of `seconds` that built the model; a learner needs none
+# A policy that is run under other constants needs two specs.
+KEPT_SPECS = 2
 
 
 class CompiledSpec:
     def __init__(self, spec: Spec) -> None:
-        self.spec = spec
-        self.program = compile_spec(spec)
+        self.spec, self.program = spec, compile_spec(spec)
+        self.solutions: dict[str | None, Any] = {}  # what rules are measured against, by utility
+        self._model: Model | None = None
+        self._too_few_states = 0
 
-    @cached_property
+    @property
     def model(self) -> Model:
-        return build_model(self.program)
+        self._model = self._model or build_model(self.program)
+        return self._model
 
-    @cached_property
+    @property
     def model_if_small(self) -> Model | None:
-        if "model" not in self.__dict__:
-            try:
-                self.model = build_model(self.program, max_states=MAX_STATES_FOR_SCORING)
-            except LimitError:
-                return None
-        return self.model
+        return self._model or self.model_within(MAX_STATES_FOR_SCORING)
 
-    def solved_by(self, solver: Callable[..., Solved], *arguments: Any) -> tuple[Solved, Timing]:
-        """What `solver(model, *arguments)` returns, and how long that took with the build."""
-        began = clock()
-        model = self.model
-        built = clock()
-        solved = solver(model, *arguments)
-        return solved, Timing(clock() - began, built - began)
+    def model_within(self, states: int) -> Model | None:
+        """None if it has more states, or is past another limit."""
+        if self._model is None and states > self._too_few_states:
+            try:
+                self._model = build_model(self.program, max_states=states)
+            except LimitError:
+                self._too_few_states = states
+        return self._model if self._model and len(self._model.observations) <= states else None
+
+
+recent: dict[Hashable, CompiledSpec] = {}
+
+
+def compiled_spec(spec: SpecLike, constants: Mapping[str, Any] | None = None) -> CompiledSpec:
+    """The latest ones are kept by value, so that policy after policy is scored in one model."""
+    spec = as_spec(spec, constants)
+    return compiled_text(spec.name, spec.source, spec.overrides, spec)
+
+
+def compiled_text(name: str, text: str, constants: Mapping[str, Any], spec: Spec | None = None) -> CompiledSpec:
+    """As `compiled_spec`. The text is read only if it is not among them, and no `spec` of it is at hand."""
+    limits = sorted((variable, os.environ[variable]) for variable in os.environ if variable.startswith("MOMDP_MAX_"))
+    key = name, text, json.dumps([constants, limits], sort_keys=True)
+    recent[key] = found = recent.pop(key, None) or CompiledSpec(spec or loads(text, constants, name=name))
+    for old in list(recent)[:-KEPT_SPECS]:
+        recent.pop(old, None)
+    return found
 
 
 def as_spec(spec: SpecLike, constants: Mapping[str, Any] | None = None) -> Spec:
@@ -72,34 +83,3 @@ def short_cause(refusal: str, spec: Spec) -> str:
     """Why a solver refused the spec, without the place or the fix, to go inside a sentence."""
     cause = refusal.split("\n")[0].removeprefix(f"{spec.name}: ").removeprefix("error: ")
     return cause.split("; ")[0].rstrip(".")
-
-
-def common_fields(
-    algo: str, compiled: CompiledSpec, model: Model | None, options: Options, timing: Timing, stopped: str | None
-) -> dict[str, Any]:
-    """What every result says about its run."""
-    return {
-        "algo": algo,
-        "objectives": [str(name) for name in compiled.program.objectives],
-        "senses": ["maximize" if sign > 0 else "minimize" for sign in compiled.program.signs],
-        **timing._asdict(),
-        "states": model and model.states,
-        "transitions": model and model.transitions,
-        "stopped": stopped,
-        "spec": compiled.spec,
-        "options": options,
-    }
-
-
-_latest: list[CompiledSpec] = []
-
-
-def compiled_spec(spec: SpecLike) -> CompiledSpec:
-    """Keeps the latest one, so that evaluating a front's policies one by one builds the model once."""
-    spec = as_spec(spec)
-    for compiled in _latest:
-        if compiled.spec is spec:
-            return compiled
-    compiled = CompiledSpec(spec)
-    _latest[:] = [compiled]
-    return compiled

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.evaluation.sizes import sizes_of
+from momdp_dsl.evaluation.evaluator import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import NOISE
 from momdp_dsl.model.compiled import compiled_spec

@@ -1,7 +1,6 @@
 """A policy as a table in the spec's own names, cut down to what the policy can reach."""
 
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +9,17 @@ from momdp_dsl.base.errors import LimitError
 from momdp_dsl.base.spreadsheets import LOTTERY_HEADINGS
 from momdp_dsl.base.text import number
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.evaluation.chains import Walk, walk_controller
-from momdp_dsl.evaluation.distributions import TooManyReturns, Unending, return_distribution
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints
+from momdp_dsl.evaluation.chains import Chain, chain_of, first_places
+from momdp_dsl.evaluation.distributions import TooManyReturns, return_distribution
+from momdp_dsl.evaluation.evaluator import tickets_in
+from momdp_dsl.evaluation.expected import Unending
+from momdp_dsl.kernels.arrays import Ints, SmallInts
 from momdp_dsl.kernels.rows import number_rows
-from momdp_dsl.model.build import build_model
+from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.policies.accruing import AccruingPolicy
-from momdp_dsl.policies.controller import ControllerPolicy
-from momdp_dsl.policies.lottery import tickets
-from momdp_dsl.policies.policy import Policy
+from momdp_dsl.policies.policy import BatchPolicy, Policy, Situations
 
-MAX_STATES, MAX_SITUATIONS = 2_000_000, 1_000_000
+MAX_SITUATIONS = 1_000_000
 
 
 class PolicyTable(NamedTuple):
@@ -30,38 +28,29 @@ class PolicyTable(NamedTuple):
     total_rows: int  # before `max_rows` cut them
 
 
-def policy_table(program: Program, policy: Policy, max_rows: int | None = None) -> PolicyTable:
+def policy_table(compiled: CompiledSpec, policy: Policy, max_rows: int | None = None) -> PolicyTable:
     """The rows come in the order in which an episode can first meet them. Raises LimitError if there are too many.
 
     Where the state alone decides, a row is a state and an action. Otherwise a front's policy has numbered rules, each
     naming the rule for every next state, and an ESR policy has the step and the reward accrued.
     """
-    model = _model_of(program)
-    if isinstance(policy, AccruingPolicy):
-        return _of_accruing(model, policy, max_rows)
-    walks = []
-    for probability, part in tickets(policy):
-        assert isinstance(part, ControllerPolicy)
-        walks.append((probability, walk_controller(model, part)))
-    has_memory = any(_first_of_each_state(walk.state[:, None], walk.action) is None for _, walk in walks)
-    tables = [(_of_rules if has_memory else _of_walk)(model, walk, max_rows) for _, walk in walks]
+    if (model := compiled.model_if_small) is None:
+        raise _too_large(f"{compiled.program.name} is too large to enumerate")
+    drawn = tickets_in(compiled.program, policy)
+    if drawn[0][1].sees_accrued:
+        return _of_accruing(model, drawn[0][1], max_rows)
+    chains = [chain_of(model, part) for _, part in drawn]
+    has_memory = any(chain.needs_memory for chain in chains)
+    tables = [(_of_rules if has_memory else _of_chain)(chain, max_rows) for chain in chains]
     if len(tables) == 1:
         return tables[0]
     rows = [
         [str(place + 1), number(probability), *row]
-        for place, ((probability, _), table) in enumerate(zip(walks, tables, strict=True))
+        for place, ((probability, _), table) in enumerate(zip(drawn, tables, strict=True))
         for row in table.rows
     ]
     total = sum(table.total_rows for table in tables)
     return PolicyTable([*LOTTERY_HEADINGS, *tables[0].header], rows[:max_rows], total)
-
-
-@lru_cache(maxsize=1)
-def _model_of(program: Program) -> Model:
-    try:
-        return build_model(program, max_states=MAX_STATES)
-    except LimitError:
-        raise _too_large(f"{program.name} is too large to enumerate") from None
 
 
 def _too_large(why: str) -> LimitError:
@@ -82,64 +71,60 @@ def _cell(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _first_of_each_state(states: Ints, actions: Ints) -> Ints | None:
-    """Where each state first occurs, or None if some state has several actions."""
-    numbers = number_rows(states)[1]
-    first = np.unique(numbers, return_index=True)[1]
-    return first if (actions == actions[first][numbers]).all() else None
-
-
 def _of_states(program: Program, observations: Ints, actions: Ints, max_rows: int | None) -> PolicyTable | None:
-    if (first := _first_of_each_state(observations, actions)) is None:
+    """None if some state has several actions."""
+    numbers = number_rows(observations)[1]
+    first = first_places(numbers)
+    if (actions != actions[first][numbers]).any():
         return None
     rows = [[*_state_cells(program, observations[row]), program.actions[actions[row]]] for row in first[:max_rows]]
     return PolicyTable([*_state_header(program), "action"], rows, len(first))
 
 
-def _of_walk(model: Model, walk: Walk, max_rows: int | None) -> PolicyTable:
-    table = _of_states(model.program, model.observations[walk.state], walk.action, max_rows)
+def _of_chain(chain: Chain, max_rows: int | None) -> PolicyTable:
+    table = _of_states(chain.program, chain.observations, chain.action.astype(np.int64), max_rows)
     assert table is not None
     return table
 
 
-def _of_rules(model: Model, walk: Walk, max_rows: int | None) -> PolicyTable:
-    program, header = model.program, _state_header(model.program)
+def _of_rules(chain: Chain, max_rows: int | None) -> PolicyTable:
+    program, header = chain.program, _state_header(chain.program)
 
-    def links(rules: Ints) -> str:
+    def links(rules: SmallInts) -> str:
         following = dict.fromkeys(rules[rules != END].tolist())
-        places = (f"{program.describe(model.observations[walk.state[rule]])}: rule {rule + 1}" for rule in following)
-        return "; ".join(places) or "end"
+        return (
+            "; ".join(f"{program.describe(chain.observations[rule])}: rule {rule + 1}" for rule in following) or "end"
+        )
 
-    rows = [["start", *[""] * len(header), "", links(walk.starts)]]
-    for rule in range(len(walk.state))[:max_rows]:
-        state = _state_cells(program, model.observations[walk.state[rule]])
-        following = walk.successor[walk.successor_start[rule] : walk.successor_start[rule + 1]]
-        rows.append([str(rule + 1), *state, program.actions[walk.action[rule]], links(following)])
-    return PolicyTable(["rule", *header, "action", "then"], rows[:max_rows], len(walk.state) + 1)
+    rows = [["start", *[""] * len(header), "", links(chain.start_target)]]
+    for rule in range(chain.states)[:max_rows]:
+        state = _state_cells(program, chain.observations[rule])
+        following = chain.target[chain.outcome_start[rule] : chain.outcome_start[rule + 1]]
+        rows.append([str(rule + 1), *state, program.actions[chain.action[rule]], links(following)])
+    return PolicyTable(["rule", *header, "action", "then"], rows[:max_rows], chain.states + 1)
 
 
-class _Recorder(AccruingPolicy):
+class _Recorder(BatchPolicy):
     """Notes each situation that the evaluator puts to a policy, and the answer."""
 
-    def __init__(self, policy: AccruingPolicy) -> None:
-        super().__init__(
-            discount=policy.discount, entries=policy.entries, actions=policy.actions, objectives=policy.objectives
-        )
+    sees_accrued = True
+
+    def __init__(self, policy: BatchPolicy, model: Model) -> None:
         nothing = np.zeros(0, np.int64)
         self.policy, self.count = policy, 0
-        self.notes = [(nothing.reshape(0, policy.entries), nothing, np.zeros((0, policy.objectives)), nothing)]
+        self.notes = [(model.observations[:0], nothing, model.reward_rows[:0], nothing)]
 
-    def choose(self, observations: np.ndarray, steps: Ints, accrued: Floats, masks: Bools) -> Ints:
-        self.count += len(steps)
+    def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
+        self.count += len(memory)
         if self.count > MAX_SITUATIONS:
             raise TooManyReturns
-        actions = self.policy.choose(observations, steps, accrued, masks)
-        self.notes.append((observations, steps, accrued, actions))
-        return actions
+        actions, memory = self.policy.step(memory, seen)
+        self.notes.append((seen.observations, seen.steps, seen.rewards, actions))
+        return actions, memory
 
 
-def _of_accruing(model: Model, policy: AccruingPolicy, max_rows: int | None) -> PolicyTable:
-    program, recorder, returns = model.program, _Recorder(policy), None
+def _of_accruing(model: Model, policy: BatchPolicy, max_rows: int | None) -> PolicyTable:
+    program, recorder, returns = model.program, _Recorder(policy, model), None
     with suppress(TooManyReturns, Unending):
         returns = return_distribution(model, recorder)
     if returns is None:

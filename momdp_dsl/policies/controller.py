@@ -1,17 +1,20 @@
 """Finite controllers: each node names an action and, for each next state, a node."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from itertools import groupby
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.kernels.jit import inner, kernel
-from momdp_dsl.kernels.rows import RowTable, add_rows, new_table
+from momdp_dsl.kernels.rows import RowTable, add_rows, find_rows, new_table
 from momdp_dsl.planning.nodes import Plan
-from momdp_dsl.policies.policy import Policy, as_row, first_offered
+from momdp_dsl.policies.policy import BatchPolicy, Policies, Policy, Situations, as_row, first_offered
+from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, arrays_of, require
 
 NO_NODE = -1
 
@@ -59,21 +62,80 @@ class Controllers:
         return {tuple(row): number for number, row in enumerate(self.observations.tolist())}
 
 
-class ControllerPolicy(Policy):
-    """One of the policies of a `Controllers`."""
+class ControllerPolicy(StorablePolicy, BatchPolicy):
+    """One of the policies of a `Controllers`. Its memory is a node."""
+
+    kind = "controller"
 
     def __init__(self, controllers: Controllers, index: int) -> None:
-        self.controllers, self.index = controllers, index
+        self.controllers, self.index, self.first_memory = controllers, index, int(controllers.roots[index])
         self.reset()
 
+    def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
+        nodes = follow_all(self.controllers.tables, memory, find_rows(self.controllers.known, seen.observations))
+        return self.controllers.action[nodes] * (nodes != NO_NODE), nodes
+
+    def fits(self, entries: int, actions: int, objectives: int) -> bool:
+        return self.controllers.observations.shape[1] == entries and self.controllers.action.max() < actions
+
     def reset(self) -> None:
-        self._node = int(self.controllers.roots[self.index])
+        self._node = self.first_memory
 
     def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
         row = as_row(observation, self.controllers.observations.shape[1])
         state = self.controllers.state_numbers.get(tuple(row.tolist()), NO_NODE)
         self._node = int(follow(self.controllers.tables, self._node, state))
         return first_offered(mask, None if self._node == NO_NODE else int(self.controllers.action[self._node]))
+
+    @classmethod
+    def stored(cls, policies: Sequence[Self]) -> Stored:
+        ((controllers, roots, _),) = by_controllers(policies)
+        return arrays_of(controllers) | {"roots": roots}
+
+    @classmethod
+    def restored(cls, parts: Parts) -> Policies:
+        observations, action = parts.observations(), parts.indices("action", parts.actions, (None,), NO_NODE)
+        link_state = parts.indices("link_state", len(observations), (None,))
+        controllers = Controllers(
+            observations=observations,
+            fallback=parts.indices("fallback", len(action), (len(observations),), NO_NODE),
+            action=action,
+            link_start=parts.starts("link_start", len(action), len(link_state), 0),
+            link_state=link_state,
+            link_node=parts.indices("link_node", len(action), link_state.shape, NO_NODE),
+            roots=parts.indices("roots", len(action), (None,)),
+        )
+        entered = np.append(controllers.link_node, controllers.fallback)
+        require((action[entered[entered != NO_NODE]] >= 0).all(), "`action` is out of range")  # only a root has none
+        return Policies(partial(cls, controllers), range(len(controllers.roots)))
+
+
+class StationaryPolicy(ControllerPolicy):
+    """It takes `actions[row, k]` on seeing `observations[k]`. Those of a convex front share no nodes."""
+
+    kind = "stationary"
+
+    def __init__(self, observations: Ints, actions: np.ndarray, row: int) -> None:
+        super().__init__(stationary_controllers(observations, actions[row]), 0)
+
+    @classmethod
+    def stored(cls, policies: Sequence[Self]) -> Stored:
+        actions = np.array([each.controllers.action[each.controllers.fallback] for each in policies], np.int32)
+        return {"observations": policies[0].controllers.observations, "actions": actions}
+
+    @classmethod
+    def restored(cls, parts: Parts) -> Policies:
+        observations = parts.observations()
+        actions = parts.indices("actions", parts.actions, (None, len(observations)))
+        return Policies(partial(cls, observations, actions), range(len(actions)))
+
+
+def by_controllers(policies: Iterable[Policy]) -> Iterator[tuple[Controllers, Ints, list[int]]]:
+    """Each run of policies that share their nodes, with their roots and their places. Other kinds are left out."""
+    members = ((place, each) for place, each in enumerate(policies) if isinstance(each, ControllerPolicy))
+    for controllers, run in groupby(members, lambda member: member[1].controllers):
+        places, roots = zip(*((place, each.first_memory) for place, each in run), strict=True)
+        yield controllers, np.array(roots), list(places)
 
 
 @inner
@@ -129,11 +191,6 @@ def memoryless_controllers(observations: Ints, actions: Ints) -> Controllers:
     link_start, link_state = np.arange(len(action) + 1) * len(states), np.tile(states, len(action))
     fallback = nodes[: len(states)].copy()  # after an unknown state, every policy goes on as the first
     return Controllers(observations, fallback, np.array(action), link_start, link_state, nodes, np.array(roots))
-
-
-def stationary_policy(observations: Ints, actions: np.ndarray, row: int) -> ControllerPolicy:
-    """`actions` has a row for each of several policies."""
-    return ControllerPolicy(stationary_controllers(observations, actions[row]), 0)
 
 
 def controllers_of_plan(plan: Plan, observations: Ints) -> Controllers:

@@ -1,14 +1,18 @@
 """An ESR policy that is a table: an action for each state, step and accrued reward that it can meet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts, owners
 from momdp_dsl.kernels.rows import MISSING, RowTable, add_rows, find_rows, new_table
 from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.policy import Policies
 from momdp_dsl.policies.resolution import MOST_DROPPED, rounded
+from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, arrays_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +40,10 @@ def _keys(accrued: Floats, dropped: int) -> Ints:
     return rounded((accrued + 0.0).view(np.int64), np.array(dropped))
 
 
-class LookupPolicy(AccruingPolicy):
+class LookupPolicy(AccruingPolicy, StorablePolicy):
     """For an accrued reward that is not in the table, the nearest one counts. Rounding alone can cause that."""
+
+    kind = "lookup"
 
     def __init__(self, lookup: Lookup, *, discount: float, actions: int) -> None:
         entries, objectives = lookup.situations.shape[1] - 1, lookup.accrued.shape[1]
@@ -60,3 +66,18 @@ class LookupPolicy(AccruingPolicy):
         action = np.zeros(len(entry), np.int64)
         action[usable] = lookup.entry_action[entry[usable]]
         return np.where(usable & masks[np.arange(len(action)), action], action, masks.argmax(axis=1))
+
+    @classmethod
+    def stored(cls, policies: Sequence[Self]) -> Stored:
+        (policy,) = policies
+        return {"discount": policy.discount, "actions": policy.actions} | arrays_of(policy.lookup)
+
+    @classmethod
+    def restored(cls, parts: Parts) -> Policies:
+        situations, accrued = parts.indices("situations", None, (None, None)), parts.reals("accrued", 2)
+        parts.observations(situations[:, :-1])
+        entry_accrued, actions = parts.indices("entry_accrued", len(accrued), (None,)), parts.whole("actions")
+        entry_start = parts.starts("entry_start", len(situations), len(entry_accrued), 1)
+        entry_action = parts.indices("entry_action", actions, entry_accrued.shape)
+        lookup = Lookup(situations, entry_start, entry_accrued, entry_action, accrued)
+        return cls(lookup, discount=float(parts.content["discount"]), actions=actions).alone_in(parts)

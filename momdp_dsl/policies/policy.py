@@ -1,15 +1,16 @@
-"""The one interface of every policy."""
+"""The two interfaces of a policy: `Policy` for users, one episode at a time, and `BatchPolicy` for the evaluator."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from momdp_dsl.language.spec import Spec
@@ -26,6 +27,29 @@ class Policy(ABC):
     @abstractmethod
     def act(self, observation: ArrayLike, reward: ArrayLike | None = None, mask: ArrayLike | None = None) -> int:
         """The next action. `reward` is the environment's last one, and `mask` its `info["action_mask"]`."""
+
+
+class Situations(NamedTuple):
+    """A row for each of some episodes."""
+
+    observations: np.ndarray
+    masks: Bools  # the offered actions
+    steps: Ints  # taken so far; given only to a policy that `sees_accrued`
+    rewards: Floats  # the discounted sum so far if the policy `sees_accrued`, and otherwise the last one; maximised
+
+
+class BatchPolicy(ABC):
+    """It keeps no episode of its own. Whoever plays it holds each episode's memory, which is one whole number."""
+
+    first_memory = 0
+    sees_rewards = False  # the last reward can change what it does
+    sees_accrued = False  # it goes by the step and the reward accrued, so it makes no finite chain
+    plays_alone = False  # it hides a memory after all, so it takes one episode at a time
+    planned_steps = 0  # an episode of this length is no sign that it never ends
+
+    @abstractmethod
+    def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
+        """Each episode's action, and its memory afterwards. An action that is not offered runs the first that is."""
 
 
 def as_row(observation: ArrayLike, entries: int) -> np.ndarray:

@@ -6,17 +6,8 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.language.loading import loads
-from momdp_dsl.language.spec import Spec
+from momdp_dsl.model.compiled import CompiledSpec, compiled_spec
 from momdp_dsl.results.records import Result
-
-_latest: list[Program] = []
-
-
-def program_of(spec: Spec) -> Program:
-    """Keeps the latest one, as a result's spec is asked for again at each step from loading to simulating."""
-    if not (_latest and _latest[0].spec is spec):
-        _latest[:] = [compile_spec(spec)]
-    return _latest[0]
 
 
 def program_of_objectives(objectives: Sequence[str], senses: Sequence[str]) -> Program:
@@ -26,13 +17,15 @@ def program_of_objectives(objectives: Sequence[str], senses: Sequence[str]) -> P
 
 
 def program_for_formulas(result: Result) -> Program:
-    return program_of(result.spec) if result.spec else program_of_objectives(result.objectives, result.senses)
+    return (
+        compiled_spec(result.spec).program if result.spec else program_of_objectives(result.objectives, result.senses)
+    )
 
 
-def program_for_running(result: Result) -> Program:
+def spec_for_running(result: Result) -> CompiledSpec:
     if result.spec is None:
         raise MomdpError(
             "this result was learned in an environment, so no spec names its states or can step them",
             "run its policy in that environment, with policy.reset() and policy.act(observation)",
         )
-    return program_of(result.spec)
+    return compiled_spec(result.spec)

@@ -144,15 +144,19 @@ def reported_fields(record: Any) -> dict[str, Any]:
     return {item.name: item.type for item in fields(record) if item.metadata.get("json", True)}
 
 
+def reported_values(record: Any) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in reported_fields(record)}
+
+
 def as_json(record: Any) -> dict[str, Any]:
-    return {name: _plain(getattr(record, name)) for name in reported_fields(record)}
+    return _plain(reported_values(record))
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist()) if np.isnan(value).any() else value.tolist()
     if isinstance(value, Distribution):
-        return _plain(vars(value))
+        return as_json(value)
     if isinstance(value, float) and math.isnan(value):
         return None
     if isinstance(value, dict):

@@ -5,16 +5,15 @@ from numbers import Integral, Real
 from typing import Any
 
 from momdp_dsl.base.errors import LimitError, MomdpError
-from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import compile_utility
-from momdp_dsl.evaluation.evaluate import checked_tickets, refusing_unending
+from momdp_dsl.evaluation.evaluator import tickets_in
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import SpecError
-from momdp_dsl.language.loading import with_constants
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.picking.choice import Choice
 from momdp_dsl.results.points import mean_of, odds_of, points_of, policy_of
-from momdp_dsl.results.programs import program_for_running
+from momdp_dsl.results.programs import spec_for_running
 from momdp_dsl.results.records import UtilityResult
 from momdp_dsl.simulation.statistics import Simulation, mean_and_error, sampled_returns, statistics, traced
 from momdp_dsl.storage.saving import ResultLike, as_result
@@ -42,19 +41,19 @@ def simulate(
         result, point = result.result, result if point is None else point
     result = as_result(result)
     odds = odds_of(result, point.odds if isinstance(point, Choice) else point)
-    program, notes = program_for_running(result), []
-    _check_options(episodes, seed, alpha, len(program.objectives))
+    compiled, notes = spec_for_running(result), []
+    _check_options(episodes, seed, alpha, len(result.objectives))
     episodes, seed = int(episodes), int(seed)
     if constants:
-        program = compile_spec(with_constants(program.spec, constants))
+        compiled = compiled_spec(compiled.spec, constants)
         notes.append(
             f"Run with {', '.join(constants)} changed; `stated` is the value before that. "
             "Where the policy knows no offered action, it takes the first."
         )
-    tickets = checked_tickets(program, policy_of(result, odds))
+    program = compiled.program
+    tickets = tickets_in(program, policy_of(result, odds))
     main = None if utility is None else compile_utility(program, utility).name
-    with refusing_unending(program):
-        returns = sampled_returns(program, tickets, episodes, seed)
+    returns = sampled_returns(compiled, tickets, episodes, seed)
 
     names = list(program.utility_names)
     main = main or (result.utility_name if isinstance(result, UtilityResult) else names[0] if len(names) == 1 else None)

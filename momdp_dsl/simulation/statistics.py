@@ -1,30 +1,23 @@
 """Running a policy for many episodes, and what its returns come to."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import aligned, counted, number, printable, table
 from momdp_dsl.compiler.copies import RESTART, Copies
 from momdp_dsl.compiler.program import Program
-from momdp_dsl.evaluation.chain_sampling import chain_returns
-from momdp_dsl.evaluation.sampled import NEGLIGIBLE_DISCOUNT, sample_returns
+from momdp_dsl.evaluation.evaluator import Tickets
+from momdp_dsl.evaluation.sampling import cut_of, limits_for, play, sample
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.model.build import build_model
-from momdp_dsl.policies.accruing import AccruingPolicy
-from momdp_dsl.policies.controller import ControllerPolicy
+from momdp_dsl.model.compiled import CompiledSpec
+from momdp_dsl.policies.policy import BatchPolicy
 from momdp_dsl.results.records import NOT_IN_JSON, as_json
-
-Tickets = Sequence[tuple[float, AccruingPolicy | ControllerPolicy]]
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 MAX_TRACED_STEPS = 1_000
-# Enumerating the model pays for itself from this many episodes, and so many per state.
-EPISODES_FOR_A_MODEL, EPISODES_PER_STATE, MAX_MODEL_STATES = 50_000, 20, 200_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -88,26 +81,22 @@ def _estimate(mean: float | None, standard_error: float | None) -> str:
     return f"{mean + 0.0:.5g}" + ("" if standard_error is None else f" (standard error {standard_error:.2g})")
 
 
-def sampled_returns(program: Program, tickets: Tickets, episodes: int, seed: int) -> Floats:
+def sampled_returns(compiled: CompiledSpec, tickets: Tickets, episodes: int, seed: int) -> Floats:
     """One row per episode, maximised. Raises Unending."""
-    model = None
-    if episodes >= EPISODES_FOR_A_MODEL and isinstance(tickets[0][1], ControllerPolicy):
-        with suppress(MomdpError):  # too large, or it has a fault that this policy may never meet
-            model = build_model(program, max_states=min(episodes // EPISODES_PER_STATE, MAX_MODEL_STATES))
 
-    def sample(policy: AccruingPolicy | ControllerPolicy, count: int, seed: int) -> Floats:
-        if model is not None and isinstance(policy, ControllerPolicy):
-            return chain_returns(model, policy, count, seed)
-        return sample_returns(program, policy, count, seed)
+    def returns_of(policy: BatchPolicy, count: int, seed: int) -> Floats:
+        return sample(
+            compiled, policy, limits_for(compiled, policy)._replace(fewest=count, most=count, seed=seed)
+        ).returns
 
     if len(tickets) == 1:
-        return sample(tickets[0][1], episodes, seed)
+        return returns_of(tickets[0][1], episodes, seed)
     random = np.random.default_rng(seed)
     drawn = random.choice(len(tickets), episodes, p=[probability for probability, _ in tickets])
-    returns = np.empty((episodes, len(program.objectives)))
+    returns = np.empty((episodes, len(compiled.program.objectives)))
     for place, (_, policy) in enumerate(tickets):
         if count := np.count_nonzero(drawn == place):
-            returns[drawn == place] = sample(policy, int(count), int(random.integers(2**63)))
+            returns[drawn == place] = returns_of(policy, int(count), int(random.integers(2**63)))
     return returns
 
 
@@ -138,20 +127,15 @@ def statistics(returns: Floats, signs: Floats, alpha: float) -> dict[str, Any]:
 def traced(program: Program, tickets: Tickets, seed: int) -> list[dict[str, Any]]:
     """One episode, with rewards in the spec's own signs. `accrued` is the discounted sum so far."""
     _, policy = tickets[np.random.default_rng(seed).choice(len(tickets), p=[share for share, _ in tickets])]
-    episode = Copies(program, 1, seed)
-    episode.move(np.array([RESTART]))
-    policy.reset()
-    observation, reward, accrued = episode.observations[0], episode.rewards[0], np.zeros(len(program.objectives))
+    episode, length = Copies(program, 1, seed), min(cut_of(program, MAX_TRACED_STEPS).length, MAX_TRACED_STEPS)
     steps: list[dict[str, Any]] = []
-    while not episode.ended[0] and len(steps) < MAX_TRACED_STEPS:
-        if program.horizon is None and program.discount ** len(steps) < NEGLIGIBLE_DISCOUNT:
-            break
-        state, action = program.describe(observation), policy.act(observation, reward, episode.masks[0])
-        episode.move(np.array([action]))
-        accrued = accrued + program.discount ** len(steps) * reward * program.signs
-        steps.append(
-            {"step": len(steps), "state": state, "action": program.actions[action]}
-            | {"reward": reward * program.signs + 0.0, "accrued": accrued}
-            | {"next_state": program.describe(observation), "ended": bool(episode.ended[0])}
-        )
+    state = None
+    for (move,), (accrued,) in islice(play(episode, policy, program.discount), length + 1):
+        before, state = state, program.describe(episode.observations[0])
+        if move != RESTART:
+            steps.append(
+                {"step": len(steps), "state": before, "action": program.actions[move]}
+                | {"reward": episode.rewards[0] * program.signs + 0.0, "accrued": accrued * program.signs + 0.0}
+                | {"next_state": state, "ended": bool(episode.ended[0])}
+            )
     return steps

@@ -11,7 +11,7 @@ from momdp_dsl.pareto.hulls import vertices
 from momdp_dsl.planning.budget import INTERRUPTED, OverBudget
 from momdp_dsl.planning.goal import EXACT_SHARE, spread_of
 from momdp_dsl.planning.hull import MAX_OBJECTIVES, Hull
-from momdp_dsl.policies.controller import stationary_policy
+from momdp_dsl.policies.controller import StationaryPolicy
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.solvers.fronts import DEFAULT_SHARE, FrontOptions, SolvedFront, posed
 
@@ -53,7 +53,7 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
     direction = goal.direction(points[kept], sizes[kept])
     epsilon = (hull.gap(direction) + _lost(points, sizes, kept, weights, direction)) * direction
     actions = np.array([problem.graph.action[hull.solutions[vertex].policy[:-1]] for vertex in kept])
-    policies = Policies(partial(stationary_policy, model.observations[problem.origin[:-1]], actions), range(len(kept)))
+    policies = Policies(partial(StationaryPolicy, model.observations[problem.origin[:-1]], actions), range(len(kept)))
     return SolvedFront(points[kept], sizes[kept], policies, epsilon, stopped if epsilon.any() else None, weights)
 
 

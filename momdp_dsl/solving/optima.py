@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.options import Options
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.model.compiled import CompiledSpec, common_fields
 from momdp_dsl.picking.questions import question_of
 from momdp_dsl.planning.goal import EXACT_SHARE
 from momdp_dsl.policies.policy import Policies
@@ -16,32 +14,34 @@ from momdp_dsl.results.records import OptimumResult
 from momdp_dsl.solvers import weighted
 from momdp_dsl.solvers.fronts import FrontOptions
 from momdp_dsl.solving.fronts import front_fields
+from momdp_dsl.solving.runs import Run
 
 # How far the bound may lie above an optimal value, as a share of the policy's size.
 OPTIMAL_WITHIN = 1e-7
 
 
-def solve_question(algo: str, compiled: CompiledSpec, options: Options, criterion: str, given: Any) -> OptimumResult:
+def solve_question(run: Run, criterion: str, given: Any) -> OptimumResult:
     """`criterion` is the name of one of `md.pick`'s keywords, and `given` its value."""
+    algo, options, program = run.algo, run.options, run.source.program
     if not isinstance(options, FrontOptions):
         raise MomdpError(
             f"--{criterion} asks for the best expected return in the model, which {algo} does not give",
-            f"leave out --algo, or save its result with --out and run `momdp pick` with --{criterion}",
+            f"leave out --algo, or pick from its result with --{criterion}",
         )
     if options.epsilon is not None:
         raise MomdpError(
             f"--epsilon bounds a front, and --{criterion} asks for one optimum",
             "leave out --epsilon; --time-limit ends the run sooner, with the bound reached",
         )
-    question = question_of(compiled.program, criterion, given, None)
+    question = question_of(program, criterion, given, None)
     assert question.reported is not None
-    weights = question.reported.values(np.eye(len(compiled.program.objectives)))
+    weights = question.reported.values(np.eye(len(program.objectives)))
     # Only the ratios matter, and dividing by a power of two rounds nothing.
     scale = math.ldexp(1.0, math.frexp(weights.max())[1])
-    solved, timing = compiled.solved_by(weighted.solve, weights / scale, options)
+    solved, fields = run.solved_by(weighted.solve, weights / scale)
     return OptimumResult(
-        **common_fields(algo, compiled, compiled.model, options, timing, solved.stopped),
-        **front_fields(compiled.program, solved.point[None]),
+        **fields,
+        **front_fields(program, solved.point[None]),
         **_proof_fields(weights, solved, solved.bound * scale),
         policies=Policies.of_one(solved.policy),
         question=question.text,

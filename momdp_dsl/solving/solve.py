@@ -1,6 +1,6 @@
 """Solve or learn a spec, or learn on someone else's environment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any, Literal, overload
 
@@ -8,11 +8,12 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
-from momdp_dsl.algorithms import ALGORITHMS, FRONT_LEARNER, FRONT_SOLVER, LEARNERS, options_for
+from momdp_dsl.algorithms import ALGORITHMS, LEARNERS, Kind, options_for
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.options import Options, UtilityOptions
+from momdp_dsl.base.options import UtilityOptions
 from momdp_dsl.base.text import printable
 from momdp_dsl.envs.registry import registered_env
+from momdp_dsl.evaluation.outside import OutsideEnv
 from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
 from momdp_dsl.results.records import (
     ConvexResult,
@@ -23,16 +24,23 @@ from momdp_dsl.results.records import (
     Result,
     UtilityResult,
 )
-from momdp_dsl.solving.checkpoints import NOBODY, Follower
 from momdp_dsl.solving.fronts import learn_front, solve_front
 from momdp_dsl.solving.optima import solve_question
-from momdp_dsl.solving.outside import OutsideArena
+from momdp_dsl.solving.runs import Run
 from momdp_dsl.solving.utilities import learn_utility, solve_utility
 
 FrontLearner = Literal["pq", "linear-q", "lexicographic-q"]
 UtilityLearner = Literal["cdqn", "nsw-q", "eupg", "mocac"]
 Source = SpecLike | gymnasium.Env | None
 Weights = ArrayLike | Mapping[str, float]
+
+# Each gives an algorithm what it may see, and makes a result of its answer.
+_HARNESSES: dict[Kind, Callable[[Any, Run], Result]] = {
+    Kind.FRONT_SOLVER: solve_front,
+    Kind.UTILITY_SOLVER: solve_utility,
+    Kind.FRONT_LEARNER: learn_front,
+    Kind.UTILITY_LEARNER: learn_utility,
+}
 
 
 @overload
@@ -66,46 +74,40 @@ def solve(
     """
     if spec is not None and env is not None:
         raise MomdpError("give a spec or --env, not both")
-    constants = constants or {}
     record = options_for(algo, options)
     if spec is not None and not isinstance(spec, gymnasium.Env | VectorEnv):
-        compiled = CompiledSpec(as_spec(spec, constants))
-        if weights is not None:
-            return solve_question(algo, compiled, record, "weights", weights)
-        return run_algorithm(algo, compiled, record)
+        run = Run(algo, CompiledSpec(as_spec(spec, constants)), record)  # a new one, as its seconds include the build
+        return result_of(run) if weights is None else solve_question(run, "weights", weights)
     outside = env if spec is None else spec
     if outside is None:
-        raise MomdpError("there is nothing to solve; give a spec, or --env with an environment's ID")
+        raise MomdpError("there is nothing to solve", "give a spec, or --env with an environment's ID")
     if weights is not None:
         raise MomdpError(
             "--weights needs a model, and an environment gives only steps",
-            "learn a front with --algo pq and --out, then run `momdp pick` with --weights",
+            "learn a front with --algo pq, and pick from it with --weights",
         )
     if algo not in LEARNERS:
         raise MomdpError(
             f"{algo} needs a model, and an environment gives only steps", f"choose --algo {' or '.join(LEARNERS)}"
         )
-    with _arena_of(outside, constants) as arena:
+    with _opened(outside, constants or {}) as source:
         if isinstance(record, UtilityOptions) and record.utility is None:
-            example = f"min({', '.join(arena.program.objectives)})"
+            example = f"min({', '.join(source.program.objectives)})"
             raise MomdpError(f"{algo} needs a utility of the return", f'pass one, such as --utility "{example}"')
-        return run_algorithm(algo, arena, record)
+        return result_of(Run(algo, source, record))
 
 
-def run_algorithm(algo: str, source: Any, options: Options, follower: Follower = NOBODY) -> Result:
-    """`source` is a CompiledSpec or, for a learner, an Arena. Only a learner has checkpoints to follow."""
-    kind, function, *_ = ALGORITHMS[algo]
-    if algo in LEARNERS:
-        return (learn_front if kind is FRONT_LEARNER else learn_utility)(function, algo, source, options, follower)
-    return (solve_front if kind is FRONT_SOLVER else solve_utility)(function, algo, source, options)
+def result_of(run: Run) -> Result:
+    algorithm = ALGORITHMS[run.algo]
+    return _HARNESSES[algorithm.kind](algorithm.function, run)
 
 
 @contextmanager
-def _arena_of(env: Any, constants: Mapping[str, Any]) -> Iterator[OutsideArena]:
+def _opened(env: Any, constants: Mapping[str, Any]) -> Iterator[OutsideEnv]:
     """Closes the environment only if it made it."""
     keywords = dict(constants)
     discount = keywords.pop("discount", 1.0)
     if keywords and not isinstance(env, str):
         raise MomdpError(printable(f"cannot set `{next(iter(keywords))}` on an environment object, only `discount`"))
     with closing(registered_env(env, keywords)) if isinstance(env, str) else nullcontext(env) as made:
-        yield OutsideArena(made, discount)
+        yield OutsideEnv(made, discount)

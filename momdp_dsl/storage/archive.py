@@ -14,6 +14,7 @@ import numpy as np
 from momdp_dsl.base import limits
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import ZIP_MARK, atomic_write
+from momdp_dsl.policies.stored import require
 
 FORMAT, VERSION = "momdp-result", 2
 HEADER = "result.json"
@@ -23,12 +24,6 @@ _SIGNS_OF_DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError, TokenError, MemoryError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
-
-
-def require(holds: object, what: str) -> None:
-    """For use inside `reading`, which reports the file as damaged."""
-    if not holds:
-        raise ValueError(what)
 
 
 def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:

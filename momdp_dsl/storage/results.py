@@ -10,13 +10,13 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.options import Options
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.language.loading import loads
+from momdp_dsl.model.compiled import compiled_text
+from momdp_dsl.policies.stored import Parts, require, stored_policies
 from momdp_dsl.results import records
 from momdp_dsl.results.distribution import Distribution
-from momdp_dsl.results.programs import program_of, program_of_objectives
-from momdp_dsl.results.records import Result, reported_fields
-from momdp_dsl.storage import policies as stored_policies
-from momdp_dsl.storage.archive import require
+from momdp_dsl.results.programs import program_of_objectives
+from momdp_dsl.results.records import Result, reported_fields, reported_values
+from momdp_dsl.storage.policies import restored_policies
 
 KINDS: dict[str, type[Result]] = {
     "front": records.FrontResult,
@@ -40,15 +40,15 @@ def stored(result: Result) -> dict[str, Any]:
         "kind": kind,
         "spec": spec and {"name": spec.name, "text": spec.source, "constants": spec.overrides},
         "options": result.options.model_dump(mode="json"),
-        "fields": {name: _stored_value(getattr(result, name)) for name in reported_fields(result)},
-        "policies": stored_policies.stored(result.policies),
+        "fields": {name: _stored_value(value) for name, value in reported_values(result).items()},
+        "policies": stored_policies(result.policies),
     }
 
 
 def _stored_value(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         return {"rows": np.concatenate(value), "counts": np.array([len(part) for part in value])}
-    return vars(value) if isinstance(value, Distribution) else value
+    return reported_values(value) if isinstance(value, Distribution) else value
 
 
 def restored(content: dict[str, Any], options_of: Callable[[str, dict[str, Any]], Options]) -> Result:
@@ -62,19 +62,22 @@ def restored(content: dict[str, Any], options_of: Callable[[str, dict[str, Any]]
     spec = program = None
     if source is not None:
         try:
-            spec = loads(source["text"], source["constants"], name=_restored_value("name", source["name"], str))
+            name = _restored_value("name", source["name"], str)
+            program = compiled_text(name, source["text"], source["constants"]).program
         except MomdpError as problem:
             raise ValueError(f"its spec does not load ({str(problem).splitlines()[0]})") from None
-        program = program_of(spec)
+        spec = program.spec
         declared = [(objective.name, objective.sense) for objective in spec.objectives]
         require(declared == list(zip(objectives, senses, strict=True)), "its objectives are not the spec's")
-    setting = stored_policies.Setting(
+    parts = Parts(
+        content["policies"],
         len(objectives),
         program.observation_sizes if program else None,
         len(program.actions) if program else None,
         lambda: compile_utility(program or program_of_objectives(objectives, senses), values["utility_name"]),
+        restored_policies,
     )
-    policies = stored_policies.restored(content["policies"], setting)
+    policies = restored_policies(parts)
     require(len(policies) == len(values.get("front", [0])), "it has not one policy for each point")
     require(record is not records.OptimumResult or len(policies) == 1, "an optimum is one point")
     _check_shapes(values, len(policies), len(objectives))

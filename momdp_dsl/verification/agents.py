@@ -1,7 +1,7 @@
 """Run a user's own learner, and find what its answer is worth."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -12,18 +12,16 @@ from numpy.typing import ArrayLike
 
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.foreign import AgentFailure, blaming, wanted_keywords
 from momdp_dsl.compiler.utility import Utility, compile_utility
-from momdp_dsl.evaluation.distributions import Unending
-from momdp_dsl.evaluation.evaluate import checked_policy, mean_worth
+from momdp_dsl.evaluation.evaluator import mean_worth, tickets_in
+from momdp_dsl.evaluation.expected import Unending
 from momdp_dsl.exchange.environments import make_env
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.model.compiled import CompiledSpec
-from momdp_dsl.policies.accruing import AccruingPolicy
-from momdp_dsl.policies.controller import ControllerPolicy
 from momdp_dsl.results.records import Result
 from momdp_dsl.verification.grading import Answer
-from momdp_dsl.verification.outside_policies import outside_returns
-from momdp_dsl.verification.user_code import Agent, AgentFailure, blaming, seeded_globally, wanted_keywords
+from momdp_dsl.verification.user_code import Agent, seeded_globally
 
 
 class Budgeted(gymnasium.Wrapper):
@@ -116,15 +114,9 @@ def _estimate(part: Any, width: int) -> Floats:
 
 def _worth(compiled: CompiledSpec, policy: Any, utility: Utility | None) -> tuple[Floats, Floats | None]:
     """The mean and, if it was sampled, its standard error. Raises Unending."""
-    if type(policy) is ControllerPolicy or isinstance(policy, AccruingPolicy):
-        try:
-            ours = checked_policy(compiled.program, policy)
-        except MomdpError as misfit:
-            raise AgentFailure(str(misfit)) from None
-        # Only a subclass of AccruingPolicy can run the user's code.
-        with blaming("a policy", passing=Unending) if isinstance(ours, AccruingPolicy) else nullcontext():
-            mean, error = mean_worth(compiled, ours, utility)
-    else:
-        found = outside_returns(compiled.model, policy, only_mean=utility is None)
-        mean, error = found.mean_of(found.returns if utility is None else utility(found.returns))
+    try:
+        drawn = tickets_in(compiled.program, policy)
+    except MomdpError as misfit:
+        raise AgentFailure(str(misfit)) from None
+    mean, error, _ = mean_worth(compiled, drawn, utility)
     return np.atleast_1d(mean), None if error is None else np.atleast_1d(error)

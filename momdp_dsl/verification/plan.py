@@ -8,18 +8,20 @@ import numpy as np
 
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.foreign import AgentFailure, wanted_keywords
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.results.records import LearnedFrontResult, LearnedUtilityResult
-from momdp_dsl.solving.solve import run_algorithm
+from momdp_dsl.solving.runs import Run
+from momdp_dsl.solving.solve import result_of
 from momdp_dsl.verification.agents import run_agent
 from momdp_dsl.verification.expectations import check_expectation
 from momdp_dsl.verification.grading import Answer, grade
 from momdp_dsl.verification.report import Check
 from momdp_dsl.verification.settings import Settings
 from momdp_dsl.verification.truth import Truth, stop_if_interrupted, taken_by
-from momdp_dsl.verification.user_code import Agent, AgentFailure, wanted_keywords
+from momdp_dsl.verification.user_code import Agent
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def _graded(learner: str | Agent, truth: Truth, utility: str | None, seed: int, 
         answer = run_agent(learner, truth.compiled, utility, seed, settings.grading.steps)
     else:
         options = settings.options_of(learner, seed=seed, utility=utility)
-        result = run_algorithm(learner, truth.compiled, options)
+        result = result_of(Run(learner, truth.compiled, options))
         assert isinstance(result, LearnedFrontResult | LearnedUtilityResult)
         stop_if_interrupted(result.stopped)
         answer = _answer_in(result, truth.compiled)

@@ -10,12 +10,13 @@ from pydantic import Field
 
 from momdp_dsl.algorithms import LEARNERS, algorithm_named, options_for
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.foreign import parameters_of
 from momdp_dsl.base.options import Options, Share, described
 from momdp_dsl.base.tables import is_csv
 from momdp_dsl.language.printing import show_data
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.verification.truth import SOLVERS, taken_by
-from momdp_dsl.verification.user_code import Agent, agent_from, parameters_of
+from momdp_dsl.verification.user_code import Agent, agent_from
 
 DEFAULT_TOLERANCE = 0.02
 # A spec that came from no file has to be saved before a command can name it.

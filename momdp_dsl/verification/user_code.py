@@ -1,9 +1,8 @@
 """Finding and calling a user's own code, and telling its faults from ours."""
 
-import inspect
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from operator import attrgetter
@@ -12,13 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.foreign import described, search_current_directory
-
-_SYNONYMS = {"gamma": "discount", "action_mask": "mask"}
-
-
-class AgentFailure(Exception):
-    """The learner under test misbehaved. That fails its check; it is not bad input."""
+from momdp_dsl.base.foreign import AgentFailure, blaming, search_current_directory
 
 
 class Agent(NamedTuple):
@@ -57,30 +50,6 @@ def _imported(reference: str) -> Callable[..., Any]:
         if callable(function := attrgetter(attribute)(found)):
             return function
     raise MomdpError(f"{getattr(found, '__file__', None) or module} has no function `{attribute}`")
-
-
-def wanted_keywords(function: Callable[..., Any], *meanings: str) -> dict[str, str]:
-    """Those of the function's parameters, after its first, that ask for one of the meanings, each with its meaning."""
-    names = list(parameters_of(function))[1:]
-    return {name: meaning for name in names if (meaning := _SYNONYMS.get(name, name)) in meanings}
-
-
-def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):  # some built-in functions have no signature
-        return {}
-
-
-@contextmanager
-def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[None]:
-    """Turn whatever the user's code raises, `sys.exit(0)` too, into an AgentFailure with the user's frames."""
-    try:
-        yield
-    except passing:
-        raise
-    except (Exception, SystemExit) as problem:
-        raise AgentFailure(f"{culprit} raised {described(problem)}") from problem
 
 
 @contextmanager

@@ -55,8 +55,8 @@ def diagram_figure(diagram: Diagram) -> Picture:
     for route, curve, lines in zip(layout.routes, _curves(layout), labels, strict=True):
         path = Path(curve @ turn, [Path.MOVETO, *[Path.CURVE4] * (len(curve) - 1)])
         axes.add_artist(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=8, lw=0.7, color="#666", zorder=1))
-        backdrop = {"facecolor": "white", "linewidth": 0, "pad": 1}
-        _write(axes, centres[route[len(route) // 2]], lines, fontsize=SMALL, bbox=backdrop)
+        ground = {"facecolor": "white", "linewidth": 0, "pad": 1}
+        _write(axes, centres[route[len(route) // 2]], lines, fontsize=SMALL, bbox=ground)
     return figure
 
 

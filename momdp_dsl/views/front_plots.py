@@ -14,7 +14,7 @@ from momdp_dsl.pareto.hulls import vertices
 from momdp_dsl.pareto.workspace import RELATIVE_TOLERANCE
 from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult, OptimumResult
 from momdp_dsl.results.text import headline
-from momdp_dsl.views.backdrop import Backdrop
+from momdp_dsl.views.ground_truth import GroundTruth
 from momdp_dsl.views.style import (
     BLUE,
     GREY,
@@ -36,12 +36,12 @@ MOST_LINES = 2_000
 MOST_STAIRS = 1_000
 
 
-def front_figure(result: FrontResult, backdrop: Backdrop, kind: str | None = None) -> Figure:
+def front_figure(result: FrontResult, ground: GroundTruth, kind: str | None = None) -> Figure:
     count = len(result.objectives)
     if kind not in (None, "pairs", "parallel"):
         raise MomdpError(f"there is no kind of plot called {kind!r}; choose 'pairs' or 'parallel'")
-    truth = backdrop.truth if isinstance(backdrop.truth, FrontResult) else None
-    title = [headline(result), backdrop.caveat]
+    truth = ground.truth if isinstance(ground.truth, FrontResult) else None
+    title = [headline(result), ground.caveat]
     if count == 1:
         figure = new_figure(5.2, 2.0, *title)
         _draw_line(figure.add_subplot(), result, truth)

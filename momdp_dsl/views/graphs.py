@@ -11,11 +11,10 @@ from momdp_dsl.compiler.expansion import NEXT_STATE, OUTCOMES, Graph
 from momdp_dsl.compiler.explorer import Explorer
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.states import observations
-from momdp_dsl.evaluation.chains import walk_controller
+from momdp_dsl.evaluation.chains import Chain, chain_of, choices_of
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.policies.accruing import AccruingPolicy, accrue
-from momdp_dsl.policies.controller import ControllerPolicy
-from momdp_dsl.policies.policy import Policy
+from momdp_dsl.policies.accruing import accrue
+from momdp_dsl.policies.policy import BatchPolicy, Policy
 from momdp_dsl.views.diagram import Arrow, Box, Diagram
 
 # Exploring goes on this far past what is drawn, only to tell how much is left out.
@@ -61,31 +60,29 @@ def model_diagram(program: Program, max_states: int) -> Diagram:
 
 
 def policy_diagram(model: Model, policy: Policy, title: str, max_states: int) -> Diagram:
-    assert isinstance(policy, ControllerPolicy | AccruingPolicy)
-    places = _of_controller(model, policy) if isinstance(policy, ControllerPolicy) else _of_accruing(model, policy)
+    assert isinstance(policy, BatchPolicy)
+    places = _of_accruing(model, policy) if policy.sees_accrued else _of_chain(chain_of(model, policy))
     legend = f"Boxes: state, action. Arrows: probability, reward ({', '.join(model.program.objectives)})."
     return _nearest(places, max_states, [title, legend])
 
 
-def _of_controller(model: Model, policy: ControllerPolicy) -> Places:
+def _of_chain(chain: Chain) -> Places:
     """A box is a state with the policy's memory there or, if the state alone decides, just a state."""
-    program, walk = model.program, walk_controller(model, policy)
-    _, first, which = np.unique(walk.state, return_index=True, return_inverse=True)
-    stand_in = first[which] if (walk.action == walk.action[first[which]]).all() else np.arange(len(which))
+    program, (_, first, which) = chain.program, np.unique(chain.state, return_index=True, return_inverse=True)
+    stand_in = np.arange(chain.states) if chain.needs_memory else first[which]
     place = np.append(stand_in, END)  # END indexes the last entry
 
-    def expand(pair: int) -> tuple[list[str], Iterable[Move]]:
-        state, action = walk.state[pair], walk.action[pair]
-        texts = (_outcome_text(program, model, each) for each in _outcomes(model, _choice(model, state, action)))
-        following = place[walk.successor[walk.successor_start[pair] : walk.successor_start[pair + 1]]].tolist()
-        lines = [program.describe(model.observations[state]), f"→ {program.actions[action]}"]
-        return lines, zip(texts, following, strict=True)
+    def expand(node: int) -> tuple[list[str], Iterable[Move]]:
+        moves = (
+            (_outcome_text(program, chain, each), place.item(chain.target[each])) for each in _outcomes(chain, node)
+        )
+        return [program.describe(chain.observations[node]), f"→ {program.actions[chain.action[node]]}"], moves
 
-    starts = _start_moves(model.start_probability, place[walk.starts].tolist())
+    starts = _start_moves(chain.start_probability, place[chain.start_target].tolist())
     return Places(starts, expand, f"the whole policy has {len(np.unique(stand_in)):,}")
 
 
-def _of_accruing(model: Model, policy: AccruingPolicy) -> Places:
+def _of_accruing(model: Model, policy: BatchPolicy) -> Places:
     """A box is a state, a step and a reward accrued."""
     program = model.program
 
@@ -94,9 +91,7 @@ def _of_accruing(model: Model, policy: AccruingPolicy) -> Places:
 
     def expand(situation: tuple[int, int, tuple[float, ...]]) -> tuple[list[str], Iterable[Move]]:
         state, step, accrued = situation[0], situation[1], np.array(situation[2])
-        offered = model.action[model.choice_start[state] : model.choice_start[state + 1]]
-        mask = np.isin(np.arange(len(program.actions)), offered)
-        (action,) = policy.choose(model.observations[[state]], np.array([step]), accrued[None], mask[None])
+        (choice,), _ = choices_of(model, policy, np.zeros(1, np.int64), np.array([state]), accrued[None], step)
         moves = (
             (
                 _outcome_text(program, model, outcome),
@@ -104,18 +99,17 @@ def _of_accruing(model: Model, policy: AccruingPolicy) -> Places:
                     model.target[outcome], step + 1, accrue(accrued, program.discount**step * model.rewards_of(outcome))
                 ),
             )
-            for outcome in _outcomes(model, _choice(model, state, action))
+            for outcome in _outcomes(model, choice)
         )
         so_far = f"so far {_vector(program, accrued)}"
-        return [program.describe(model.observations[state]), so_far, f"→ {program.actions[action]}"], moves
+        return [
+            program.describe(model.observations[state]),
+            so_far,
+            f"→ {program.actions[model.action[choice]]}",
+        ], moves
 
     first_places = (place(state, 0, np.zeros(len(program.objectives))) for state in model.start_target)
     return Places(_start_moves(model.start_probability, first_places), expand, "the policy may reach more")
-
-
-def _choice(model: Model, state: int, action: int) -> int:
-    first, last = model.choice_start[state : state + 2]
-    return int(first + (model.action[first:last] == action).argmax())
 
 
 def _outcomes(graph: Graph | Model, choice: int) -> range:

@@ -5,7 +5,7 @@ from html import escape
 
 from momdp_dsl.results.records import Result
 from momdp_dsl.results.text import headline, listing, notes
-from momdp_dsl.views.backdrop import Backdrop
+from momdp_dsl.views.ground_truth import GroundTruth
 from momdp_dsl.views.plots import figure_of
 from momdp_dsl.views.style import image_tag
 
@@ -14,7 +14,7 @@ def summary_html(result: Result) -> str:
     listed = listing(result)
     rows = "".join(_row("td", row) for row in listed.rows)
     table = f"<table><thead>{_row('th', listed.header)}</thead><tbody>{rows}</tbody></table>"
-    picture = image_tag(figure_of(result, Backdrop()))
+    picture = image_tag(figure_of(result, GroundTruth()))
     remarks = "<br>".join(escape(line) for line in [listed.remark, *notes(result)] if line)
     # The classes keep Jupyter from reading `$` as the start of a formula.
     return (

@@ -6,22 +6,19 @@ points are worked out beforehand.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import LimitError, MomdpError
-from momdp_dsl.compiler.program import Program
-from momdp_dsl.evaluation.chains import Walk, joined, walk
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, owners
+from momdp_dsl.evaluation.chains import chain_of_controllers
+from momdp_dsl.kernels.arrays import Floats, gather_runs
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.kernels.rows import find_rows
-from momdp_dsl.model.model import Model
+from momdp_dsl.model.compiled import CompiledSpec
+from momdp_dsl.model.model import END, Model
 from momdp_dsl.picking.tables import policy_table
-from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, follow_all
+from momdp_dsl.policies.controller import by_controllers
 from momdp_dsl.policies.policy import Policies, Policy
 from momdp_dsl.results.distribution import Distribution
 
@@ -33,16 +30,20 @@ SECONDS_FOR_DETAILS = 30
 
 def shared_chain(model: Model, policies: Policies) -> dict[str, Any] | None:
     """A pair is a node and a state. It makes one choice, each of whose outcomes leads to a pair or to -1, the end."""
-    try:
-        walked = _walk_all(model, policies)
-    except LimitError:
+    if len(policies) * len(model.start_target) > MOST_TRANSITIONS:
         return None
-    program = model.program
-    keys = owners(model.choice_start) * len(program.actions) + model.action
-    choices, choice = np.unique(
-        keys.searchsorted(walked.state * len(program.actions) + walked.action), return_inverse=True
-    )
-    states, state = np.unique(keys[choices] // len(program.actions), return_inverse=True)
+    program, parts, first, room = model.program, [], 0, MOST_TRANSITIONS
+    for controllers, roots, _ in by_controllers(policies):  # a convex front's policies share no nodes
+        try:
+            chain = chain_of_controllers(model, controllers, roots, room)
+        except LimitError:
+            return None
+        renumbered = (np.where(pairs == END, END, pairs + first) for pairs in (chain.starts.ravel(), chain.target))
+        parts.append((*renumbered, chain.choice))
+        first, room = first + chain.states, room - chain.transitions
+    starts, successor, taken = map(np.concatenate, zip(*parts, strict=True))
+    choices, choice = np.unique(taken, return_inverse=True)
+    states, state = np.unique(model.choice_start.searchsorted(choices, "right") - 1, return_inverse=True)
     actions, action = np.unique(model.action[choices], return_inverse=True)
     outcome_start, outcomes = gather_runs(model.outcome_start, choices)
     return {
@@ -50,9 +51,9 @@ def shared_chain(model: Model, policies: Policies) -> dict[str, Any] | None:
         "states": [program.describe(row) for row in model.observations[states]],
         "actions": [program.actions[each] for each in actions],
         "startProbability": model.start_probability,
-        "starts": walked.starts,  # points x starts, flat
+        "starts": starts,  # points x starts, flat
         "choice": choice,  # per pair
-        "successor": walked.successor,  # per pair and outcome
+        "successor": successor,  # per pair and outcome
         "state": state,  # per choice
         "action": action,
         "outcomeStart": outcome_start,
@@ -61,50 +62,20 @@ def shared_chain(model: Model, policies: Policies) -> dict[str, Any] | None:
     }
 
 
-def _walk_all(model: Model, policies: Policies) -> Walk:
-    """One walk for each run of policies that share their nodes. A convex front's policies share none."""
-    if len(policies) * len(model.start_target) > MOST_TRANSITIONS:
-        raise LimitError("the policies have too many starts for one page")
-    members = (policy for policy in policies if isinstance(policy, ControllerPolicy))
-    walks, room = [], MOST_TRANSITIONS
-    for controllers, sharing in groupby(members, lambda member: member.controllers):
-        walks.append(_walk_from(model, controllers, controllers.roots[[member.index for member in sharing]], room))
-        room -= len(walks[-1].successor)
-    return joined(walks)
-
-
-def _walk_from(model: Model, controllers: Controllers, roots: Ints, room: int) -> Walk:
-    known = find_rows(controllers.known, model.observations)
-
-    def remember(nodes: Ints, states: Ints) -> Ints:
-        nonlocal room
-        room -= len(nodes)
-        if room < 0:
-            raise LimitError("the policies are too large for one page")
-        return follow_all(controllers.tables, nodes, known[states])
-
-    def choose(nodes: Ints, states: Ints, masks: Bools) -> Ints:
-        return np.where(nodes == NO_NODE, 0, controllers.action[nodes])
-
-    # Each root gets a copy of the starts.
-    memories: Any = roots.repeat(len(model.start_target))
-    return walk(replace(model, start_target=np.tile(model.start_target, len(roots))), memories, remember, choose)
-
-
 def details_by_point(
-    program: Program | None, policies: Policies, returns_of: Callable[[Policy], Distribution | None]
+    compiled: CompiledSpec | None, policies: Policies, returns_of: Callable[[Policy], Distribution | None]
 ) -> dict[int, dict[str, Any]]:
     """As many points as the time allows, in an order that keeps them spread over the front."""
     details: dict[int, dict[str, Any]] = {}
     deadline, no_table = clock() + SECONDS_FOR_DETAILS, ""
-    if program is None:
+    if compiled is None:
         no_table = "the policy has no table, as it was learned on an environment with no spec to name its states"
     for point in sorted(range(len(policies)), key=lambda point: f"{point:032b}"[::-1]):
         progress.report("working out the policies", len(details) / len(policies))
         policy, table = policies[point], None
-        if program is not None and not no_table:
+        if compiled is not None and not no_table:
             try:
-                table = policy_table(program, policy, MOST_ROWS)._asdict()
+                table = policy_table(compiled, policy, MOST_ROWS)._asdict()
             except MomdpError as problem:  # the next policy would fail as slowly
                 no_table = str(problem)
         details[point] = {"table": table, "noTable": no_table, "spread": _spread(returns_of(policy))}

@@ -12,14 +12,14 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import atomic_write, check_writable
 from momdp_dsl.base.text import vector
 from momdp_dsl.evaluation.evaluate import return_distribution
-from momdp_dsl.model.compiled import SpecLike, as_spec, compiled_spec
+from momdp_dsl.model.compiled import SpecLike, compiled_spec
 from momdp_dsl.results.points import odds_of, points_of
 from momdp_dsl.results.records import Result, UtilityResult
 from momdp_dsl.solving.solve import solve
 from momdp_dsl.storage.saving import ResultLike, as_result
 from momdp_dsl.views.diagram import Diagram
 from momdp_dsl.views.graphs import model_diagram, policy_diagram
-from momdp_dsl.views.ground_truth import backdrop_for
+from momdp_dsl.views.ground_truth import ground_truth_for
 from momdp_dsl.views.report_policies import details_by_point, shared_chain
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def plot(
     if path is not None:
         _check_path(path, PICTURE_FORMATS, result)
     result = as_result(result)
-    figure = figure_of(result, backdrop_for(result, truth), kind)
+    figure = figure_of(result, ground_truth_for(result, truth), kind)
     if path is not None:
         _write_figure(figure, path)
     return figure
@@ -86,7 +86,7 @@ def graph(
     elif point is not None:
         diagram = _diagram_of_policy(solve(source, constants=constants), point, max_states)
     else:
-        diagram = model_diagram(compiled_spec(as_spec(source, constants)).program, max_states)
+        diagram = model_diagram(compiled_spec(source, constants).program, max_states)
     if path is not None and _format(path) in DOT_FORMATS:
         _write(diagram.dot.encode(), path)
     elif path is not None:
@@ -102,7 +102,7 @@ def report(result: ResultLike, path: PathLike, *, truth: Result | bool = True) -
 
     _check_path(path, PAGE_FORMATS, result)
     result = as_result(result)
-    text = page(result, backdrop_for(result, truth), _policies_for_page(result))
+    text = page(result, ground_truth_for(result, truth), _policies_for_page(result))
     _write(text.encode(errors="backslashreplace"), path)
 
 
@@ -124,15 +124,14 @@ def _diagram_of_policy(result: Result, point: int | None, max_states: int) -> Di
 
 def _policies_for_page(result: Result) -> dict[str, Any]:
     compiled = None if result.spec is None else compiled_spec(result.spec)
-    program = None if compiled is None else compiled.program
     if isinstance(result, UtilityResult):
-        return {"details": details_by_point(program, result.policies, lambda _: result.distribution)}
+        return {"details": details_by_point(compiled, result.policies, lambda _: result.distribution)}
     if compiled is None:
         return {"details": details_by_point(None, result.policies, lambda _: None)}
     model = compiled.model_if_small if result.policies else None
     if chain := model and shared_chain(model, result.policies):
         return {"chain": chain}
-    return {"details": details_by_point(program, result.policies, partial(return_distribution, compiled.spec))}
+    return {"details": details_by_point(compiled, result.policies, partial(return_distribution, compiled.spec))}
 
 
 def _format(path: PathLike) -> str:

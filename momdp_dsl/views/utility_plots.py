@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.results.records import LearnedUtilityResult, UtilityResult
 from momdp_dsl.results.text import headline
-from momdp_dsl.views.backdrop import Backdrop
+from momdp_dsl.views.ground_truth import GroundTruth
 from momdp_dsl.views.style import BLUE, GREY, INK, ORANGE, add_legend, axis_label, dress, new_figure
 
 PANELS_PER_ROW = 3
@@ -19,13 +19,13 @@ BINS = 30
 UNSEEN_PROBABILITY = 1e-4
 
 
-def utility_figure(result: UtilityResult, backdrop: Backdrop) -> Figure:
-    truth = backdrop.truth if isinstance(backdrop.truth, UtilityResult) else None
+def utility_figure(result: UtilityResult, ground: GroundTruth) -> Figure:
+    truth = ground.truth if isinstance(ground.truth, UtilityResult) else None
     count = len(result.objectives)
     columns = 2 if count == 4 else min(count, PANELS_PER_ROW)
     curves = int(isinstance(result, LearnedUtilityResult))
     rows = curves + math.ceil(count / columns)
-    figure = new_figure(max(6.4, 2.8 * columns), 0.7 + 2.2 * rows, headline(result), backdrop.caveat)
+    figure = new_figure(max(6.4, 2.8 * columns), 0.7 + 2.2 * rows, headline(result), ground.caveat)
     grid = figure.add_gridspec(rows, columns, hspace=0.08)
     if isinstance(result, LearnedUtilityResult):
         _draw_curve(figure.add_subplot(grid[0, :]), result, truth)

@@ -11,7 +11,7 @@ from gymnasium.wrappers import TimeLimit, TransformObservation
 
 import momdp_dsl as md
 from momdp_dsl.envs import registry
-from momdp_dsl.solving import outside as outside_arena
+from momdp_dsl.evaluation import sampling
 from tests.envs.test_outside import Treadmill
 
 
@@ -46,7 +46,8 @@ def _registered_fork_and_short_scoring(monkeypatch):
     monkeypatch.setitem(gymnasium.registry, "Fork-v0", EnvSpec("Fork-v0", Fork))
     monkeypatch.setattr(Fork, "closed", 0)
     monkeypatch.setattr(registry, "find_spec", lambda name: None)  # as without the `bench` extra
-    monkeypatch.setattr(outside_arena, "MOST_EPISODES", 1_600)
+    for name in ("OUTSIDE", "OUTSIDE_NETWORK"):
+        monkeypatch.setattr(sampling, name, getattr(sampling, name)._replace(most=1_600))
 
 
 def test_a_front_is_scored_by_seeded_simulation():
@@ -113,7 +114,7 @@ def test_a_policy_that_never_ends_has_no_worth(monkeypatch):
             seen, reward, ended, truncated, info = super().step(action)
             return seen, reward, ended and self.seeds == 1, truncated, info
 
-    monkeypatch.setattr(outside_arena, "MAX_LENGTH", 50)
+    monkeypatch.setattr(sampling, "OUTSIDE", sampling.OUTSIDE._replace(longest=50))
     result = md.solve(Closing(), "pq", steps=100)
     assert (len(result.front), result.unending) == (0, 2)
 

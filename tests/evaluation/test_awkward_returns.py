@@ -7,7 +7,8 @@ import pytest
 
 import momdp_dsl as md
 from momdp_dsl.compiler.utility import compile_utility
-from momdp_dsl.evaluation import distributions, sampled
+from momdp_dsl.evaluation import distributions, sampling
+from momdp_dsl.evaluation.evaluator import returns_of
 from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy, stationary_controllers
@@ -46,7 +47,7 @@ def test_a_utility_that_grows_keeps_the_long_episodes_that_it_needs():
     compiled = compiled_spec(md.loads("maximize x; action go { x += 1; chance 0.5 { end } }"))
     utility = compile_utility(compiled.program, "1.8 ** x")
     policy = ControllerPolicy(stationary_controllers(compiled.model.observations, np.zeros(1, np.int64)), 0)
-    returns, probabilities = distributions.return_distribution(compiled.model, policy, utility)
+    returns, probabilities = returns_of(compiled, policy, utility)
     assert probabilities @ utility(returns) == pytest.approx(9, rel=1e-9)
 
 
@@ -71,8 +72,8 @@ def test_a_policy_that_ends_slowly_is_not_said_never_to_end(monkeypatch):
 
 def test_a_long_episode_without_cycles_is_followed_to_its_end(monkeypatch):
     monkeypatch.setattr(distributions, "MAX_TOTAL_PAIRS", 50_000)
-    monkeypatch.setattr(sampled, "PATIENCE", 10)
-    monkeypatch.setattr(sampled, "TOTAL_STEPS", 1000)
+    monkeypatch.setattr(sampling, "PATIENCE", 10)
+    monkeypatch.setattr(sampling, "BATCHED", sampling.BATCHED._replace(longest=10))
     spec = md.loads("maximize x; var t: 0..300 = 0; terminal when t == 300; action go { x += 1; t += 1 }")
     result = md.solve(spec, "esr", utility="x")
     worth = md.evaluate(spec, result.policy, "x")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import momdp_dsl as md
+from momdp_dsl.evaluation.sampling import EPISODES_FOR_A_MODEL
 from momdp_dsl.model import compiled as subjects
-from momdp_dsl.simulation.statistics import EPISODES_FOR_A_MODEL
 from tests.commands import momdp, momdp_json
 
 DIE = "maximize gain\nminimize loss\naction roll { let n ~ uniform(1, 10); reward (n, n); end }\nutility u = gain ** 2"

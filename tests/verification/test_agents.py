@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 
 import momdp_dsl as md
+from momdp_dsl.evaluation import foreign, sampling
+from momdp_dsl.evaluation.evaluator import mean_worth, tickets_in
 from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.testing import specs
-from momdp_dsl.verification import outside_policies
-from momdp_dsl.verification.outside_policies import outside_returns
 
 # The front is (1, 3) and (4, 6), with `cost` minimised.
 FORK = md.loads("""
@@ -48,9 +48,8 @@ class Wrapped:
 
 @pytest.fixture
 def few_samples(monkeypatch):
-    monkeypatch.setattr(outside_policies, "MOST_EPISODES", 2_000)
-    monkeypatch.setattr(outside_policies, "MAX_COPIED_BYTES", 500_000)
-    monkeypatch.setattr(outside_policies, "MAX_LENGTH", 2_000)
+    monkeypatch.setattr(sampling, "FOREIGN", sampling.FOREIGN._replace(most=2_000, longest=2_000))
+    monkeypatch.setattr(foreign, "MAX_COPIED_BYTES", 500_000)
 
 
 @pytest.mark.parametrize(
@@ -83,9 +82,9 @@ def test_policies_are_graded_and_not_what_is_said_of_them():
 def test_a_policy_that_is_explored_from_outside_has_its_true_value(spec):
     result, compiled = md.solve(spec, epsilon=2), CompiledSpec(spec)
     middle = len(result.front) // 2
-    found = outside_returns(compiled.model, Wrapped(result.policies[middle]), only_mean=True)
-    assert found.episodes is None
-    assert found.returns[0] * compiled.program.signs == pytest.approx(result.front[middle], abs=1e-9)
+    found = mean_worth(compiled, tickets_in(compiled.program, Wrapped(result.policies[middle])))
+    assert found.standard_error is None
+    assert found.value * compiled.program.signs == pytest.approx(result.front[middle], abs=1e-9)
 
 
 def test_an_agent_that_takes_a_utility_is_graded_on_it():

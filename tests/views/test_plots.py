@@ -9,7 +9,7 @@ import pytest
 import momdp_dsl as md
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.records import LearnedUtilityResult
-from momdp_dsl.views import ground_truth as backdrops
+from momdp_dsl.views import ground_truth
 from tests.commands import momdp
 from tests.views import awkward
 
@@ -67,7 +67,7 @@ def test_a_truth_that_is_bounded_or_absent_is_called_so(monkeypatch):
     learned = md.solve("workshop", "pq", steps=300, seed=0)
     assert "only bounded: epsilon" in title(md.plot(learned, truth=md.solve("workshop", epsilon="10%")))
     assert "No ground truth is shown: the environment has no spec" in title(md.plot(awkward.result_without_spec()))
-    monkeypatch.setattr(backdrops, "MOST_TRANSITIONS", 10)
+    monkeypatch.setattr(ground_truth, "MOST_TRANSITIONS", 10)
     assert "No ground truth is shown: the model is too large" in title(md.plot(learned))
 
 

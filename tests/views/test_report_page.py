@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import momdp_dsl as md
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.picking.tables import policy_table
-from momdp_dsl.results.programs import program_of
 from momdp_dsl.views import report_policies
 from tests.views import awkward
 from tests.views.browser import chromium, opened
@@ -86,7 +86,7 @@ def test_every_point_of_a_long_front_can_be_reached(report_of):
             returns, probabilities = md.return_distribution(result.spec, result.policies[point])
             deviation = np.sqrt(probabilities @ (returns - result.front[point]) ** 2)
             assert np.allclose(means_and_deviations(page), [result.front[point], deviation], rtol=1e-4)
-            table = policy_table(program_of(result.spec), result.policies[point])
+            table = policy_table(compiled_spec(result.spec), result.policies[point])
             action = table.header.index("action") - len(table.header)
             assert [row[action] for row in rows(page, "policy")] == [row[action] for row in table.rows]
 

@@ -5,7 +5,8 @@ They differ in where the advantages come from.
 
 import math
 from abc import abstractmethod
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +24,7 @@ from momdp_dsl.learners.features import (
     Singles,
     carried_inputs,
     fit_encoder,
+    restored_encoder,
     situations_of,
     telling_situations,
 )
@@ -30,6 +32,8 @@ from momdp_dsl.learners.learner import BATCH, LARGEST, Learner, LearnerOptions, 
 from momdp_dsl.learners.memo import bits
 from momdp_dsl.learners.scores import RECENT_EPISODES, where_defined
 from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.policy import Policies
+from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, require
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.learned_policy import LearnedPolicy
 
@@ -37,6 +41,7 @@ _CURVE_POINTS = 100
 _MOST_UPDATES_PER_REVIEW = 256
 _SPREAD_DECAY = 0.99  # per update, of the mean square by which advantages are divided
 _NUMBERS_AT_ONCE = 1 << 20
+_LARGEST_WEIGHT = 1e30  # an actor works in single precision
 
 
 class GradientOptions(LearnerOptions, UtilityOptions):
@@ -52,8 +57,10 @@ class GradientOptions(LearnerOptions, UtilityOptions):
     )
 
 
-class ActorPolicy(AccruingPolicy):
+class ActorPolicy(AccruingPolicy, StorablePolicy):
     """Takes the offered action that the actor makes likeliest."""
+
+    kind = "actor"
 
     def __init__(self, encoder: Encoder, layers: Layers, *, discount: float, objectives: int) -> None:
         entries, actions = encoder.columns - objectives - 1, layers.outputs.shape[1]
@@ -67,6 +74,19 @@ class ActorPolicy(AccruingPolicy):
             logits = forward(self.layers, self.encoder(situations[part]))[1]
             chosen[part] = np.where(masks[part], logits, -np.inf).argmax(axis=1)
         return chosen
+
+    @classmethod
+    def stored(cls, policies: Sequence[Self]) -> Stored:
+        (policy,) = policies
+        return {"discount": policy.discount} | policy.encoder._asdict() | policy.layers._asdict()
+
+    @classmethod
+    def restored(cls, parts: Parts) -> Policies:
+        encoder = restored_encoder(parts)
+        layers = Layers(*(parts.reals(name, 2, _LARGEST_WEIGHT) for name in Layers._fields))
+        require(layers.inputs.shape == (encoder.size, len(layers.outputs) - 1), "bad weights")
+        discount = float(parts.content["discount"])
+        return cls(encoder, layers, discount=discount, objectives=parts.objectives).alone_in(parts)
 
 
 class Batch(NamedTuple):

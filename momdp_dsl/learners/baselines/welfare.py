@@ -4,8 +4,10 @@ It acts on u(accrued + discount^t * Q(s, a)), and bootstraps from the action tha
 Q is an expectation, so the learner is blind to risk: it takes a lottery for its mean.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +24,8 @@ from momdp_dsl.learners.experience import observations
 from momdp_dsl.learners.exploring import EXPLORATION_HELP, Exploration
 from momdp_dsl.learners.scores import RECENT_EPISODES, mean_utility, where_defined
 from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.policy import Policies
+from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, arrays_of
 from momdp_dsl.results.learned_policy import LearnedPolicy
 
 
@@ -45,8 +49,10 @@ class Vectors:
         return table
 
 
-class WelfarePolicy(AccruingPolicy):
+class WelfarePolicy(AccruingPolicy, StorablePolicy):
     """Takes the offered action of greatest u(accrued + discount^t * Q), or the first where none has been tried."""
+
+    kind = "welfare"
 
     def __init__(self, vectors: Vectors, utility: Utility, *, discount: float, actions: int) -> None:
         entries, objectives = vectors.observations.shape[1], vectors.values.shape[1] - 1
@@ -64,6 +70,18 @@ class WelfarePolicy(AccruingPolicy):
         found = places != NO_CHOICE
         actions[rows[found]] = vectors.action[choices[places[found]]]
         return actions
+
+    @classmethod
+    def stored(cls, policies: Sequence[Self]) -> Stored:
+        (policy,) = policies
+        return {"discount": policy.discount, "actions": policy.actions} | arrays_of(policy.vectors)
+
+    @classmethod
+    def restored(cls, parts: Parts) -> Policies:
+        observations, values, actions = parts.observations(), parts.reals("values", 2), parts.whole("actions")
+        choice_start = parts.starts("choice_start", len(observations), len(values), 1)
+        vectors = Vectors(observations, choice_start, parts.indices("action", actions, (len(values),)), values)
+        return cls(vectors, parts.utility(), discount=float(parts.content["discount"]), actions=actions).alone_in(parts)
 
 
 class WelfareLearner(TabularLearner[LearnedPolicy]):

@@ -1,22 +1,26 @@
 """The greedy policy of a learned network."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
-from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.learners.cdqn.network import Network, Weights
-from momdp_dsl.learners.features import Encoder, situations_of
+from momdp_dsl.learners.features import restored_encoder, situations_of
 from momdp_dsl.learners.scores import Scorer
 from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.policy import Policies
+from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, require
 
 _NUMBERS_AT_ONCE = 1 << 19
 
 
-class NetworkPolicy(AccruingPolicy):
+class NetworkPolicy(AccruingPolicy, StorablePolicy):
     """Takes the offered action of greatest expected utility. It runs on NumPy alone."""
+
+    kind = "network"
 
     def __init__(self, network: Network) -> None:
         # In single precision, a close choice could depend on which other situations share its batch.
@@ -33,15 +37,22 @@ class NetworkPolicy(AccruingPolicy):
             chosen[part] = self.network.values(situations[part], masks[part]).argmax(axis=1)
         return chosen
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """With the utility, all that `from_arrays` needs."""
-        network = self.network
-        rest = {"atoms": network.atoms, "bounds": np.array(network.scorer.bounds), "discount": np.array(self.discount)}
-        return network.encoder._asdict() | network.weights._asdict() | rest
+    @classmethod
+    def stored(cls, policies: Sequence[Self]) -> Stored:
+        (network,) = (policy.network for policy in policies)
+        numbers = {"bounds": np.array(network.scorer.bounds), "discount": np.array(network.discount)}
+        return {"arrays": network.encoder._asdict() | network.weights._asdict() | {"atoms": network.atoms} | numbers}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], utility: Utility) -> "NetworkPolicy":
-        encoder = Encoder(*(arrays[name] for name in Encoder._fields))
-        weights = Weights(*(arrays[name] for name in Weights._fields))
+    def restored(cls, parts: Parts) -> Policies:
+        arrays = parts.content["arrays"]
+        is_finite = all(np.isfinite(array).all() for name, array in arrays.items() if name != "bounds")
+        require(is_finite, "a weight is infinite")
+        require(all(array.ndim <= 2 for array in arrays.values()) and arrays["discount"].ndim == 0, "bad weights")
+        encoder, weights = (
+            restored_encoder(replace(parts, content=arrays)),
+            Weights(*map(arrays.__getitem__, Weights._fields)),
+        )
         atoms, (low, high) = arrays["atoms"], arrays["bounds"]
-        return cls(Network(encoder, weights, atoms, Scorer(utility, atoms, (low, high)), float(arrays["discount"])))
+        scorer = Scorer(parts.utility(), atoms, (low, high))
+        return cls(Network(encoder, weights, atoms, scorer, float(arrays["discount"]))).alone_in(parts)

@@ -11,9 +11,10 @@ from gymnasium.wrappers import TransformObservation
 
 import momdp_dsl as md
 from momdp_dsl.algorithms import options_for
+from momdp_dsl.evaluation import sampling
 from momdp_dsl.model.compiled import CompiledSpec
-from momdp_dsl.solving.checkpoints import Follower
-from momdp_dsl.solving.solve import run_algorithm
+from momdp_dsl.solving.runs import Run
+from momdp_dsl.solving.solve import result_of
 from tests.commands import momdp, momdp_json
 from tests.envs.test_outside import Treadmill
 from tests.envs.test_solving_outside import Fork
@@ -35,7 +36,8 @@ def findings(result):
 
 @pytest.fixture(autouse=True)
 def _short_scoring(monkeypatch):
-    monkeypatch.setattr("momdp_dsl.solving.outside.MOST_EPISODES", 200)
+    monkeypatch.setattr(sampling, "OUTSIDE", sampling.OUTSIDE._replace(most=200))
+    monkeypatch.setattr(sampling, "OUTSIDE_NETWORK", sampling.OUTSIDE_NETWORK._replace(most=200))
 
 
 @pytest.mark.parametrize(
@@ -48,8 +50,8 @@ def test_pauses_and_snapshots_change_nothing(algo, options):
         [],
     )
     checkpoints = [1, 2, 13, 14, 63, 64, 65, 66, 80, *range(100, 3000, 331)]
-    followed = run_algorithm(algo, compiled, record, Follower(checkpoints, seen.append))
-    assert findings(followed) == findings(run_algorithm(algo, compiled, record))
+    followed = result_of(Run(algo, compiled, record, checkpoints, seen.append))
+    assert findings(followed) == findings(result_of(Run(algo, compiled, record)))
     assert findings(followed) != findings(md.solve("fishwood", algo, steps=3000, seed=6, **options)) | {"seed": 5}
     assert [result.steps for result in seen] == checkpoints
     for result in seen[0], seen[-1]:  # later steps have not changed their policies

@@ -14,7 +14,6 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions
-from momdp_dsl.results.programs import program_of
 from momdp_dsl.testing.strategies import specs
 from tests.conftest import EXAMPLES
 
@@ -143,7 +142,7 @@ class Annuity(Outside):
 
 
 def learned_on(env, discount):
-    world, least = world_of_env(env, discount, 0, real=True), compile_utility(program_of(md.load("fair_lottery")))
+    world, least = world_of_env(env, discount, 0, real=True), compile_utility(compiled_spec("fair_lottery").program)
     return CdqnLearner(world, least, CdqnOptions(steps=2_000)).finish()
 
 

@@ -17,6 +17,7 @@ from momdp_dsl.envs.world import world_of_program
 from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions, replay
 from momdp_dsl.learners.cdqn.policy import NetworkPolicy
 from momdp_dsl.planning.budget import INTERRUPTED
+from momdp_dsl.policies.stored import Parts
 from tests.commands import momdp_json
 
 
@@ -25,8 +26,12 @@ def problem(name, seed=0):
     return world_of_program(program, seed), compile_utility(program)
 
 
+def arrays_of(policy):
+    return NetworkPolicy.stored([policy])["arrays"]
+
+
 def same_network(one, other):
-    return all(map(np.array_equal, one.policy.arrays().values(), other.policy.arrays().values()))
+    return all(map(np.array_equal, arrays_of(one.policy).values(), arrays_of(other.policy).values()))
 
 
 def test_a_seed_fixes_the_result_whatever_the_snapshots_on_the_way():
@@ -115,9 +120,9 @@ def test_the_command_gives_the_estimate_and_a_rising_curve():
 def test_the_policy_survives_as_plain_arrays(tmp_path):
     world, utility = problem("inventory")
     policy = CdqnLearner(world, utility, CdqnOptions(steps=600)).finish().policy
-    np.savez(tmp_path / "policy.npz", **policy.arrays())
+    np.savez(tmp_path / "policy.npz", **arrays_of(policy))
     with np.load(tmp_path / "policy.npz", allow_pickle=False) as arrays:
-        restored = NetworkPolicy.from_arrays(arrays, utility)
+        (restored,) = NetworkPolicy.restored(Parts({"arrays": dict(arrays)}, 2, None, None, lambda: utility, None))
     situations, masks = np.random.default_rng(0).integers(-4, 4, (50, 5)).astype(np.float64), np.ones((50, 5), np.bool_)
     np.testing.assert_array_equal(restored.network.values(situations, masks), policy.network.values(situations, masks))
 

@@ -1,0 +1,120 @@
+"""What a policy is worth. Everything that scores one comes through here, with every objective maximised.
+
+A policy with finite memory makes a chain of the model, which is solved with a proof. A distribution of returns is
+carried forward outcome by outcome. Where either is too much, or there is no model, episodes are sampled.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from momdp_dsl.base import progress
+from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.compiler.program import Program
+from momdp_dsl.compiler.utility import Utility
+from momdp_dsl.evaluation.chains import chain_of_controllers
+from momdp_dsl.evaluation.distributions import TooManyReturns, merged, return_distribution
+from momdp_dsl.evaluation.expected import Unending, absolute, expected_return, expected_returns
+from momdp_dsl.evaluation.foreign import ForeignPolicy
+from momdp_dsl.evaluation.sampling import EpisodeLimits, Source, finite_chain, limits_for, sample
+from momdp_dsl.kernels.arrays import Bools, Floats
+from momdp_dsl.model.compiled import compiled_spec
+from momdp_dsl.model.model import Model
+from momdp_dsl.policies.accruing import AccruingPolicy
+from momdp_dsl.policies.controller import ControllerPolicy, Controllers, by_controllers
+from momdp_dsl.policies.lottery import tickets
+from momdp_dsl.policies.policy import BatchPolicy, Policy
+from momdp_dsl.policies.transfer import carried
+from momdp_dsl.results.distribution import Distribution
+
+Tickets = Sequence[tuple[float, BatchPolicy]]  # the policies that may play an episode, with their probabilities
+
+
+class Mean(NamedTuple):
+    value: Floats
+    standard_error: Floats | None  # None where the value is exact
+    size: Floats  # rounding is a share of this
+
+
+def tickets_in(program: Program, policy: Any) -> Tickets:
+    """Any policy, in this program's terms. One of ours must have been made for this spec, under any constants."""
+    return [(share, _fitted(program, part)) for share, part in tickets(policy)]
+
+
+def mean_worth(source: Source, drawn: Tickets, utility: Utility | None = None) -> Mean:
+    """The expected return, or the expected utility of the return. Raises Unending."""
+    shares, parts = np.array([share for share, _ in drawn]), [_mean(source, policy, utility) for _, policy in drawn]
+    errors = [share * part.standard_error for share, part in zip(shares, parts, strict=True) if _is_sampled(part)]
+    value, size = shares @ [part.value for part in parts], shares @ [part.size for part in parts]
+    return Mean(value, np.sqrt(np.square(errors).sum(axis=0)) if errors else None, size)
+
+
+def returns_of(source: Source, policy: BatchPolicy, utility: Utility | None = None) -> Distribution:
+    """With the rare returns that matter to the mean, or to `utility`. Raises Unending."""
+    model = source.model_if_small if policy.sees_accrued else finite_chain(source, policy)
+    if model is not None:
+        with suppress(TooManyReturns):
+            return return_distribution(model, policy, utility)
+    return _sampled(source, policy, limits_for(source, policy))
+
+
+def front_worths(source: Source, controllers: Controllers) -> tuple[Floats, Floats | None]:
+    """Each policy's expected return, not finite if it has none, and standard errors unless they are exact."""
+    if source.model_if_small is not None:
+        return expected_returns(
+            chain_of_controllers(source.model_if_small, controllers, controllers.roots)
+        ).values, None
+    count = len(controllers.roots)
+    means, errors = np.full((2, count, len(source.program.objectives)), np.nan)
+    for index in range(count):
+        limits = limits_for(source, policy := ControllerPolicy(controllers, index))
+        # Every policy meets the same seed, so that luck does less to decide which dominates.
+        with progress.stage(f"scoring policy {index + 1} of {count}"), suppress(Unending):
+            found = _sampled(source, policy, limits._replace(steps=limits.steps // count))
+            means[index], errors[index] = found.mean_of(found.returns)
+    return means, errors
+
+
+def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: Bools) -> Floats:
+    """The size of each point's policy in the `wanted` entries. The others get at least the point's absolute value.
+
+    The two differ only in an objective that has rewards of both signs.
+    """
+    may_cancel = (model.reward_rows > 0).any(axis=0) & (model.reward_rows < 0).any(axis=0)
+    sizes, rows = np.abs(points), np.flatnonzero((wanted & may_cancel).any(axis=1))
+    for controllers, roots, places in by_controllers(policies[row] for row in rows.tolist()):
+        found = expected_returns(absolute(chain_of_controllers(model, controllers, roots))).values
+        sizes[rows[places]] = np.fmax(sizes[rows[places]], found)
+    return sizes
+
+
+def _is_sampled(mean: Mean) -> bool:
+    return mean.standard_error is not None
+
+
+def _mean(source: Source, policy: BatchPolicy, utility: Utility | None) -> Mean:
+    if utility is None and (chain := finite_chain(source, policy)):
+        value, size = expected_return(chain)
+        return Mean(value, None, size)
+    found = returns_of(source, policy, utility)
+    values = utility(found.returns) if utility else found.returns
+    return Mean(*found.mean_of(values), found.probabilities @ np.abs(values))
+
+
+def _sampled(source: Source, policy: BatchPolicy, limits: EpisodeLimits) -> Distribution:
+    returns, is_certain = sample(source, policy, limits)
+    distinct, counts = merged(returns, np.ones(len(returns)))
+    return replace(Distribution(distinct, counts / len(returns), len(returns)), is_certain=is_certain)
+
+
+def _fitted(program: Program, policy: Any) -> BatchPolicy:
+    if not isinstance(policy, ControllerPolicy | AccruingPolicy):
+        return ForeignPolicy(policy)
+    if policy.spec is not None and policy.spec != program.spec:
+        return carried(policy, compiled_spec(policy.spec).program, program)
+    if not policy.fits(len(program.observation_sizes), len(program.actions), len(program.objectives)):
+        raise MomdpError(f"the policy does not fit {program.name}: it was made for other variables, actions or horizon")
+    return policy

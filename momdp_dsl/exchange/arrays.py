@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, issparse
 
 from momdp_dsl.base.text import nearest
+from momdp_dsl.exchange.listing import Listing
 from momdp_dsl.exchange.specs import (
     absorbing_states,
     checked_discount,
@@ -20,7 +21,6 @@ from momdp_dsl.exchange.specs import (
 )
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.language.operators import NOISE
-from momdp_dsl.model.listing import Listing
 
 _P_SHAPES = "give an array of shape (A, S, S), or A sparse matrices of shape (S, S)"
 _R_SHAPES = (

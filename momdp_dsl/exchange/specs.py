@@ -10,6 +10,7 @@ import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import printable
+from momdp_dsl.exchange.listing import Listing
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, owners
 from momdp_dsl.language.diagnostics import NOWHERE
 from momdp_dsl.language.headroom import headroom
@@ -19,7 +20,6 @@ from momdp_dsl.language.printing import dumps, show_data, show_label, show_outco
 from momdp_dsl.language.slips import RESERVED
 from momdp_dsl.language.spec import Objective, Outcome, Spec, Table
 from momdp_dsl.language.syntax import Data, Literal
-from momdp_dsl.model.listing import Listing
 
 # Spreadsheets save about nine digits and float32 holds seven, so their sums miss 1 by more than the language allows.
 ROUNDING = 1e-6

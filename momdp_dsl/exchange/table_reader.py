@@ -27,6 +27,7 @@ from momdp_dsl.base.spreadsheets import (
 from momdp_dsl.base.text import counted, nearest
 from momdp_dsl.exchange import cells
 from momdp_dsl.exchange.goals import reference_line
+from momdp_dsl.exchange.listing import END_NAME, Listing
 from momdp_dsl.exchange.sheet import Numbers, Sheet
 from momdp_dsl.exchange.specs import (
     absorbing_states,
@@ -41,7 +42,6 @@ from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.operators import NOISE
 from momdp_dsl.language.spec import Spec
-from momdp_dsl.model.listing import END_NAME, Listing
 
 EMPTY = -1
 _MOST_LISTED = 5

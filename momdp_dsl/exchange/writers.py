@@ -17,9 +17,9 @@ from momdp_dsl.base import spreadsheets
 from momdp_dsl.base.text import printable
 from momdp_dsl.exchange.cells import name_cells, number_cells
 from momdp_dsl.exchange.goals import reference_text, utilities_text
+from momdp_dsl.exchange.listing import END_NAME, Listing, listing_of, unfolded_listing
 from momdp_dsl.kernels.arrays import owners
 from momdp_dsl.language.printing import show_data
-from momdp_dsl.model.listing import END_NAME, Listing, listing_of, unfolded_listing
 from momdp_dsl.model.model import Model
 
 _LINES_PER_WRITE = 2**14

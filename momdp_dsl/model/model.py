@@ -42,13 +42,13 @@ class Model:
 
     def to_arrays(self, *, sparse: bool = False) -> dict[str, Any]:
         """The arguments of `from_arrays`, by name: `P` is (A, S, S), and `R` the expected rewards, (S, A, K)."""
-        from momdp_dsl.model.conversions import to_arrays
+        from momdp_dsl.exchange.models import to_arrays
 
         return to_arrays(self, sparse)
 
     def to_networkx(self) -> "networkx.MultiDiGraph":
         """A node for each state, and an edge for each outcome with its `action`, `probability` and `reward`."""
-        from momdp_dsl.model.conversions import to_networkx
+        from momdp_dsl.exchange.models import to_networkx
 
         return to_networkx(self)
 

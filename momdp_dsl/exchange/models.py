@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from momdp_dsl.base import limits
+from momdp_dsl.exchange.listing import Listing, listing_of
 from momdp_dsl.kernels.arrays import gather_runs, owners
-from momdp_dsl.model.listing import Listing, listing_of
 from momdp_dsl.model.model import Model
 
 

@@ -5,12 +5,12 @@ from .base.errors import MomdpError as MomdpError
 from .comparison.compare import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.evaluate import return_distribution as return_distribution
-from .exchange.conversions import build_model as build_model
 from .exchange.conversions import export as export
 from .exchange.conversions import from_arrays as from_arrays
 from .exchange.conversions import import_table as import_table
 from .exchange.environments import make_env as make_env
 from .exchange.environments import make_vector_env as make_vector_env
+from .exchange.models import build_model as build_model
 from .language.diagnostics import SpecError as SpecError
 from .language.loading import load as load
 from .language.loading import loads as loads

@@ -17,14 +17,8 @@ from momdp_dsl.exchange.writers import WRITERS
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
-from momdp_dsl.model.model import Model
 
 FilePath = str | os.PathLike[str]
-
-
-def build_model(spec: SpecLike, *, constants: Mapping[str, Any] | None = None) -> Model:
-    """Every reachable state with its outcomes. See its `to_arrays()` and `to_networkx()`."""
-    return CompiledSpec(as_spec(spec, constants)).model
 
 
 def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None = None) -> None:
@@ -40,7 +34,7 @@ def export_with_note(spec: SpecLike, out: FilePath, constants: Mapping[str, Any]
     write = WRITERS.get(Path(out).suffix.lower())
     if write is None:
         raise refusal(f"cannot tell a format from the name {os.fspath(out)}", f"end it in one of {', '.join(WRITERS)}")
-    model = build_model(spec, constants=constants)
+    model = CompiledSpec(as_spec(spec, constants)).model
     with atomic_write(out, is_model=True) as file:
         return write(model, file)
 

@@ -1,15 +1,11 @@
 """The explicit model: every reachable state with its choices and their outcomes."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from momdp_dsl.compiler.expansion import END as END
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Floats, Indices, Ints, SmallInts, rows_of
 from momdp_dsl.language.diagnostics import Diagnostic
-
-if TYPE_CHECKING:
-    import networkx
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,18 +35,6 @@ class Model:
     def rewards_of(self, outcomes: Indices) -> Floats:
         """The reward of one outcome, or a row for each of an array of them."""
         return self.reward_rows.take(rows_of(outcomes, self.outcome_start, self.reward_start), axis=0)
-
-    def to_arrays(self, *, sparse: bool = False) -> dict[str, Any]:
-        """The arguments of `from_arrays`, by name: `P` is (A, S, S), and `R` the expected rewards, (S, A, K)."""
-        from momdp_dsl.exchange.models import to_arrays
-
-        return to_arrays(self, sparse)
-
-    def to_networkx(self) -> "networkx.MultiDiGraph":
-        """A node for each state, and an edge for each outcome with its `action`, `probability` and `reward`."""
-        from momdp_dsl.exchange.models import to_networkx
-
-        return to_networkx(self)
 
     def __repr__(self) -> str:
         return f"<Model of {self.program.name}: {self.states:,} states, {self.transitions:,} transitions>"

@@ -18,9 +18,10 @@ from momdp_dsl.picking.questions import Condition, Formula, Level, meeting
 from momdp_dsl.picking.simplex import Vertex, best_vertex
 from momdp_dsl.results.points import Odds, mean_of
 
-# Shares of a margin's size: to forgive, if no lottery meets the constraints exactly; to keep in hand, if the best one
-# has broken that constraint so many times once its probabilities were rounded.
-_FORGIVEN, _IN_HAND = (1e-15, NOISE / 4), (0.0, 1e-15, 1e-13, 2 * NOISE)
+# If no lottery meets the constraints exactly, these shares of a margin's size are forgiven in turn.
+_FORGIVEN = (1e-15, NOISE / 4)
+# Each time that rounding the probabilities breaks a constraint, that constraint is tightened by the next share.
+_IN_HAND = (0.0, 1e-15, 1e-13, 2 * NOISE)
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 _ROUNDING = 1e-12  # of the largest probability that a point can have
 _CUTS = 120
@@ -103,7 +104,8 @@ def _searched(points: Floats, levels: list[Level], conditions: list[Condition], 
 
 
 def _search(points: Floats, score: Formula, conditions: list[Condition], rows: Floats, start: Floats) -> Floats:
-    # A point far outside a constraint can have only a small probability. Measured in that, it hides no other point.
+    # A point far outside a constraint can have only a small probability, its cap. Scaling each point by its cap keeps
+    # a far one from swamping the others.
     most_to_spare = rows.max(axis=1, keepdims=True).clip(0)
     caps = np.divide(most_to_spare, most_to_spare - rows, out=np.ones_like(rows), where=rows < 0).min(axis=0, initial=1)
     ranges, random = np.ptp(caps[:, None] * (points - start @ points), axis=0), np.random.default_rng(0)

@@ -280,11 +280,15 @@ def _weighted(program: Program, given: Any) -> Formula:
         weights[:] = [_number(item, option) for item in items]
     else:
         example = ",".join(f"{name}=1" for name in objectives)
-        raise MomdpError(f"{option} needs one number for each of {', '.join(objectives)}, or names as in {example}")
+        raise MomdpError(
+            f"{option} needs one number for each of {', '.join(objectives)}", f"give those, or names as in {example}"
+        )
     if (weights < 0).any() or not weights.any():
-        raise MomdpError(f"{option} must not be negative or all 0; a minimised objective counts against by itself")
+        raise MomdpError(
+            f"{option} must not be negative or all 0", "drop the sign: a minimised objective counts against by itself"
+        )
     if weights.max() > _LARGEST_WEIGHT:
-        raise MomdpError(f"{option} must be at most {_LARGEST_WEIGHT:g}; only their ratios matter")
+        raise MomdpError(f"{option} must be at most {_LARGEST_WEIGHT:g}", "scale them down: only their ratios matter")
     terms = zip(program.signs, weights, objectives, strict=True)
     text = " ".join(f"{'+' if sign > 0 else '-'} {number(weight)} * {name}" for sign, weight, name in terms if weight)
     return Formula(

@@ -23,7 +23,7 @@ class Answer(NamedTuple):
 
 def answer(program: Program, points: Floats, question: Question, mix: bool) -> Answer | None:
     """`points` has every objective maximised. None proves that no point or, with `mix`, no lottery will do."""
-    # Thresholds aside and then by each objective, so that no tie goes to a dominated point.
+    # Ties are broken by the scores without their thresholds, then by each objective, so that no dominated point wins.
     levels = [*question.levels, *(Level(level.score) for level in question.levels if level.enough < np.inf)]
     levels += [objective_level(program, objective) for objective in range(len(program.objectives))]
     chosen = _best_point(points, question, levels)
@@ -46,7 +46,7 @@ def _best_point(points: Floats, question: Question, levels: list[Level]) -> Odds
             break
         scores = level.score.values(points.take(kept, axis=0)).clip(max=level.enough)
         best = scores.argmax()
-        # A tie is within the rounding of both, or a huge point whose terms cancel would tie with any other.
+        # Scores tie only within the rounding of both points. Otherwise a huge point whose terms cancel ties with all.
         near = np.flatnonzero(scores >= scores[best] - NOISE * level.score.sizes(points[kept[[best]]]))
         kept = kept[near]
         if len(kept) > 1:

@@ -183,13 +183,13 @@ BOUNDED = {"exact": False, "epsilon": np.array([0.5, 0.5])}
     [
         ("exact", {}, "x >= 2.2 and y >= 2.2", False, "relax"),
         ("exact", {}, "x >= 2.2 and y >= 2.2", True, "relax"),
-        ("exact", {}, "x >= 1 and y >= 1", False, "--mix"),
-        ("exact", BOUNDED, "x >= 4.4", False, "--epsilon"),
+        ("exact", {}, "x >= 1 and y >= 1", False, "`mix=True`"),
+        ("exact", BOUNDED, "x >= 4.4", False, "`epsilon`"),
         ("exact", BOUNDED, "x >= 4.6", False, "relax"),
-        ("exact", BOUNDED, "x >= 2.4 and y >= 2.4", True, "--epsilon"),
+        ("exact", BOUNDED, "x >= 2.4 and y >= 2.4", True, "`epsilon`"),
         ("exact", BOUNDED, "x >= 2.6 and y >= 2.6", True, "relax"),
-        ("convex", {}, "x >= 1 and y >= 1", False, "--algo exact"),
-        ("convex", {}, "x * y >= 1", False, "--algo exact"),
+        ("convex", {}, "x >= 1 and y >= 1", False, 'algo="exact"'),
+        ("convex", {}, "x * y >= 1", False, 'algo="exact"'),
         ("convex", {}, "min(x, y) >= 5", False, "relax"),
         ("convex", {}, "x >= 2.2 and y >= 2.2", False, "relax"),
         ("exact", {}, "x <= -1", False, "worse return"),
@@ -203,7 +203,7 @@ def test_a_constraint_is_to_be_relaxed_only_where_no_policy_can_meet_it(algo, fi
     with pytest.raises(md.MomdpError, match=advice) as refusal:
         result_with([(0, 4), (4, 0)], algo, **fields).pick(maximize="x", subject_to=limit, mix=mix)
     assert ("relax" in str(refusal.value)) == (advice == "relax")
-    assert ("does not settle" in str(refusal.value)) == (advice not in ("relax", "--mix"))
+    assert ("does not settle" in str(refusal.value)) == (advice not in ("relax", "`mix=True`"))
 
 
 def test_what_was_learned_or_made_for_a_utility_rules_nothing_out():

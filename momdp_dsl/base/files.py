@@ -53,11 +53,11 @@ def check_writable(path: str | os.PathLike[str], *others: str | os.PathLike[str]
     """Refuse before long work what `atomic_write` would refuse after it, and any of the job's `others` files."""
     target = Path(os.path.realpath(path))
     if any(other is not None and target == Path(os.path.realpath(other)) for other in others):
-        raise _cannot_write(path, "this command already uses that file; give another name")
+        raise _cannot_write(path, "this command already uses that file", "give another name")
     try:
         _spare_models(path)
         if target.is_dir() or os.fspath(path).endswith(os.sep):
-            raise _cannot_write(path, "it is a folder; give a file's name")
+            raise _cannot_write(path, "it is a folder", "give a file's name")
         if not os.path.exists(path) or os.path.isfile(path):
             tempfile.TemporaryFile(dir=next(folder for folder in target.parents if folder.exists())).close()
     except OSError as problem:
@@ -72,16 +72,16 @@ def _spare_models(path: str | os.PathLike[str]) -> None:
     with open(path, "rb") as file:
         head = file.read(2**16)
     if head and not head.startswith(ZIP_MARK) and (suffix == ".momdp" or _has_transitions(head)):
-        raise _cannot_write(path, "it holds a model, which would be lost; give another name, or delete it first")
+        raise _cannot_write(path, "it holds a model, which would be lost", "give another name, or delete it first")
 
 
 def _has_transitions(head: bytes) -> bool:
-    text = head.replace(b"\0", b"").decode(errors="ignore")  # the headings are ASCII, in UTF-16 too
+    text = head.replace(b"\0", b"").decode("utf-8-sig", "ignore")  # the headings are ASCII, in UTF-16 too
     return not text.startswith(",".join(LOTTERY_HEADINGS)) and any(
         _DRAFT_HEADINGS.match(line) or set(REQUIRED) <= set(roles_of(re.split(f"[{SEPARATORS}]", line)))
         for line in text.splitlines()
     )
 
 
-def _cannot_write(path: str | os.PathLike[str], reason: object) -> MomdpError:
-    return MomdpError(f"cannot write {os.fspath(path)}: {reason}")
+def _cannot_write(path: str | os.PathLike[str], reason: object, *fixes: str) -> MomdpError:
+    return MomdpError(f"cannot write {os.fspath(path)}: {reason}", *fixes)

@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 SEPARATORS = ",;\t|"
-FORMULA = re.compile(r"\s*[=+\-@]")  # a spreadsheet runs a cell that begins so
 TEXT_MARK = "'"  # a spreadsheet's own sign for "this is text, exactly as written"
+# The start of text that needs the mark: a spreadsheet would run it, trim it, or rewrite it as a number or a date.
+NEEDS_MARK = re.compile(r"[=+\-@'\s]|(?!(0|[1-9][0-9]{0,10})\Z)\.?\d")
 
 STATE, ACTION, NEXT_STATE, PROBABILITY = "state", "action", "next_state", "probability"
 START, TERMINAL, ACTION_INDEX = "start", "terminal", "action_index"

@@ -1,16 +1,18 @@
 """Writing a table to a file, so that the names in it stay text wherever it is opened."""
 
+import codecs
 import csv
 import io
 import os
 import re
 from collections.abc import Iterable, Sequence
+from typing import BinaryIO
 
 from momdp_dsl.base.files import atomic_write
-from momdp_dsl.base.spreadsheets import FORMULA, TEXT_MARK
+from momdp_dsl.base.spreadsheets import NEEDS_MARK, TEXT_MARK
 from momdp_dsl.base.text import aligned, printable
 
-_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?")
+_PRINTED_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?(e[+-][0-9]+)?")  # not `007`, `1.10` or `1e5`
 
 
 def is_csv(path: str | os.PathLike[str]) -> bool:
@@ -19,17 +21,24 @@ def is_csv(path: str | os.PathLike[str]) -> bool:
 
 def write_table(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     """As CSV if the name ends in `.csv`, and otherwise as aligned text."""
-    text = io.StringIO()
-    if is_csv(path):
-        csv.writer(text, lineterminator="\n").writerows(map(_inert, line) for line in (header, *rows))
-    else:
-        text.writelines(f"{line}\n" for line in aligned(header, ([str(cell) for cell in row] for row in rows)))
     with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+        if is_csv(path):
+            write_cells(file, (map(_guarded, line) for line in (header, *rows)))
+        else:
+            lines = aligned(header, ([str(cell) for cell in row] for row in rows))
+            file.writelines(f"{line}\n".encode() for line in lines)
 
 
-def _inert(cell: str | float) -> str | float:
-    """A variable's negative value stays a number."""
-    if not isinstance(cell, str):
+def write_cells(file: BinaryIO, rows: Iterable[Iterable[object]]) -> None:
+    """CSV with these very cells. Excel reads UTF-8 only after a byte-order mark, which ASCII is better off without."""
+    with io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="", write_through=True) as text:
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        content = buffer.getvalue()
+    file.writelines([content] if content.isascii() else [codecs.BOM_UTF8, content])
+
+
+def _guarded(cell: str | float) -> str | float:
+    """A number stays one, even if it comes as text."""
+    if not isinstance(cell, str) or _PRINTED_NUMBER.fullmatch(cell):
         return cell
-    return printable(TEXT_MARK + cell if FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell)
+    return printable(TEXT_MARK + cell if NEEDS_MARK.match(cell) else cell)

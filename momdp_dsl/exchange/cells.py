@@ -9,15 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from momdp_dsl.base.spreadsheets import FORMULA, TEXT_MARK
+from momdp_dsl.base.spreadsheets import NEEDS_MARK, TEXT_MARK
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.printing import show_data
 
 POINT, COMMA = ".", ","
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-# What a spreadsheet would run as a formula or rewrite as a number or a date, and what reading would trim.
-_AT_RISK = re.compile(FORMULA.pattern + r"|['\s]|\Z|(?!(0|[1-9][0-9]{0,10})\Z)[\d.]")
 _PADDED_END = re.compile(r"\s'*\Z")
 _LINE_BREAK = re.compile(r"\s*[\r\n]\s*")
 _FRACTION = re.compile(r"([+-]?[0-9]+) ?/ ?([0-9]+)")
@@ -39,7 +37,7 @@ def name_cells(names: Sequence[str]) -> list[str]:
         if _PADDED_END.search(name):
             cells.append(TEXT_MARK + name + TEXT_MARK)
         else:
-            needs_mark = _AT_RISK.match(name) or CONTROL.search(name) or counts[look] > 1
+            needs_mark = not name or NEEDS_MARK.match(name) or CONTROL.search(name) or counts[look] > 1
             cells.append(TEXT_MARK + name if needs_mark else name)
     return cells
 

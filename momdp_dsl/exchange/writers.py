@@ -3,17 +3,16 @@
 Each writer returns a note on what its format could not carry, if anything.
 """
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from momdp_dsl.base import spreadsheets
+from momdp_dsl.base.tables import write_cells
 from momdp_dsl.base.text import printable
 from momdp_dsl.exchange.cells import name_cells, number_cells
 from momdp_dsl.exchange.goals import reference_text, utilities_text
@@ -33,14 +32,8 @@ def write_csv(model: Model, file: BinaryIO) -> str | None:
     if len(goals[spreadsheets.UTILITIES]) > _LONGEST_CELL:
         note = "the utilities are left out: with their constants, they are too long for a cell; a .npz holds them"
         del goals[spreadsheets.UTILITIES]
-    # Excel reads UTF-8 only after a byte-order mark, which other readers are better off without.
-    is_ascii = all(map(str.isascii, [*listing.states, *listing.actions, *listing.objectives, *goals.values()]))
-    text = io.TextIOWrapper(file, "utf-8" if is_ascii else "utf-8-sig", newline="")
     table = _csv_columns(listing, goals)
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(table)
-    writer.writerows(zip(*table.values(), strict=True))
-    text.detach()
+    write_cells(file, chain([table], zip(*table.values(), strict=True)))
     return note
 
 
@@ -110,7 +103,7 @@ def _drn_lines(listing: Listing) -> Iterator[str]:
     matrix.eliminate_zeros()
     starts = np.flatnonzero(listing.start).tolist()
     initial = starts[0] if len(starts) == 1 else end + 1
-    extra = 1 + (initial > end)
+    extra, init = 2 if initial > end else 1, {initial: " init"}
 
     for sense, name in zip(listing.senses, listing.objectives, strict=True):
         yield f"// {sense} {name}\n"
@@ -123,13 +116,13 @@ def _drn_lines(listing: Listing) -> Iterator[str]:
     action, rewards = listing.action[first].tolist(), number_cells(listing.expected_reward).tolist()
     targets, texts, bounds = matrix.indices.tolist(), number_cells(matrix.data).tolist(), matrix.indptr.tolist()
     for state, (low, high) in enumerate(pairwise(np.searchsorted(listing.state[first], np.arange(end + 1)).tolist())):
-        yield f"state {state}{' init' * (state == initial)}\n//[{printable(listing.states[state])}]\n"
+        yield f"state {state}{init.get(state, '')}\n//[{printable(listing.states[state])}]\n"
         for choice in range(low, high):
             yield f"\taction {labels[action[choice]]} [{', '.join(rewards[choice])}]\n"
             yield from (f"\t\t{targets[at]} : {texts[at]}\n" for at in range(bounds[choice], bounds[choice + 1]))
 
     nothing = f"[{', '.join('0' * len(listing.objectives))}]"
-    yield f"state {end} {END_NAME}{' init' * (end == initial)}\n\taction stay {nothing}\n\t\t{end} : 1\n"
+    yield f"state {end} {END_NAME}{init.get(end, '')}\n\taction stay {nothing}\n\t\t{end} : 1\n"
     if initial > end:
         yield f"state {initial} init\n\taction start {nothing}\n"
         yield from (f"\t\t{state} : {show_data(float(listing.start[state]))}\n" for state in starts)

@@ -26,7 +26,7 @@ def gamble(tmp_path, monkeypatch):
 
 
 def table(name):
-    with open(f"out/{name}.csv", newline="", encoding="utf-8") as file:
+    with open(f"out/{name}.csv", newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import momdp_dsl as md
+from momdp_dsl.base.tables import write_table
 from tests.commands import momdp, momdp_json
 from tests.episodes import mean_return
 
@@ -222,6 +223,21 @@ def test_the_table_of_an_esr_policy_has_the_reward_accrued():
     header, rows, _ = md.solve("make_amends", "esr").pick().table()
     assert header == ["state", "step", "ann so far", "bob so far", "action"]
     assert rows[1:] == [["second", "1", "0", "1", "pay_ann"], ["second", "1", "1", "0", "pay_bob"]]
+
+
+def test_a_csv_is_guarded_as_an_export_is(tmp_path):
+    names, numbers = ["1/2", "007", "1.10", "1e5", "-a", "'a", " a", ".5"], ["7", "-3", "0.25", "1e-07", -0.5, ""]
+    write_table(path := tmp_path / "table.csv", ["a"], [names, numbers])
+    assert path.read_bytes() == b"a\n'1/2,'007,'1.10,'1e5,'-a,''a,' a,'.5\n7,-3,0.25,1e-07,-0.5,\n"
+
+
+def test_a_lottery_with_a_byte_order_mark_is_not_taken_for_a_model(tmp_path):
+    rows = "café, a -> z reward (1, 0)\ncafé, b -> z reward (0, 1)"
+    result = md.solve(md.loads(f"maximize x\nmaximize y\nstates café, z\nactions a, b\nstart café\nterminal z\n{rows}"))
+    for odds in ("0:0.5,1:0.5", "0:0.25,1:0.75"):
+        result.pick(point=odds).save(tmp_path / "table.csv")
+    table = "\ufeffpolicy,probability,state,action\n1,0.25,café,b\n2,0.75,café,a\n"
+    assert (tmp_path / "table.csv").read_text("utf-8") == table
 
 
 def test_names_stay_text(tmp_path):

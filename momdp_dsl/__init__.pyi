@@ -5,8 +5,8 @@ from .base.errors import MomdpError as MomdpError
 from .comparison.compare import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.evaluate import return_distribution as return_distribution
+from .exchange.arrays import from_arrays as from_arrays
 from .exchange.conversions import export as export
-from .exchange.conversions import from_arrays as from_arrays
 from .exchange.conversions import import_table as import_table
 from .exchange.environments import make_env as make_env
 from .exchange.environments import make_vector_env as make_vector_env

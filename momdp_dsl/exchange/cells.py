@@ -16,6 +16,7 @@ from momdp_dsl.language.printing import show_data
 POINT, COMMA = ".", ","
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+_FEWEST_ROUNDED_PLACES = 3  # with fewer, a slip of the hand is as likely as rounding
 _PADDED_END = re.compile(r"\s'*\Z")
 _LINE_BREAK = re.compile(r"\s*[\r\n]\s*")
 _FRACTION = re.compile(r"([+-]?[0-9]+) ?/ ?([0-9]+)")
@@ -64,8 +65,7 @@ def number_cells(numbers: Floats) -> NDArray[np.object_]:
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's finite value under each decimal mark with which it is a number."""
-    text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").replace("\N{FRACTION SLASH}", "/")
-    values = {}
+    text, values = _plain(cell), {}
     for mark, pattern in _NUMBERS.items():
         if (match := pattern.fullmatch(text)) and (match[2] or match[4]):
             sign, whole, grouping, decimals, exponent, percent = match.groups("")
@@ -75,3 +75,16 @@ def readings(cell: str) -> dict[str, float]:
     if not values and (match := _FRACTION.fullmatch(text if len(cell) == 1 else cell)) and float(match[2]):
         values = dict.fromkeys(_NUMBERS, float(match[1]) / float(match[2]))
     return {mark: value for mark, value in values.items() if math.isfinite(value)}
+
+
+def rounding(cell: str) -> float:
+    """Half a unit in a probability's last printed place. Fractions and short decimals, such as 0.3, are exact."""
+    if not (match := _NUMBERS[POINT].fullmatch(_plain(cell).replace(COMMA, POINT))):
+        return 0.0
+    *_, decimals, exponent, percent = match.groups("")
+    places = len(decimals) - int(exponent or 0) + 2 * bool(percent)
+    return 0.5 * 0.1**places if places >= _FEWEST_ROUNDED_PLACES else 0.0
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").replace("\N{FRACTION SLASH}", "/")

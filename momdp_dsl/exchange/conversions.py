@@ -1,17 +1,16 @@
-"""Models out to other tools, and tables and arrays in."""
+"""Models out to other tools' files, and tables in."""
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from momdp_dsl.base.files import atomic_write
 from momdp_dsl.base.text import printable
-from momdp_dsl.exchange.arrays import listing_from_arrays
 from momdp_dsl.exchange.cells import COMMA, POINT
 from momdp_dsl.exchange.sheet import Sheet, read_text
-from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal, spec_of
+from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal
 from momdp_dsl.exchange.table_reader import TableReader
 from momdp_dsl.exchange.writers import WRITERS
 from momdp_dsl.language.headroom import headroom
@@ -90,40 +89,3 @@ def import_with_notes(
         with atomic_write(out, is_model=True) as file:
             file.write(spec.source.encode())
     return spec, [printable(note) for note in reader.notes]
-
-
-def from_arrays(
-    P: Any,
-    R: Any,
-    *,
-    start: Any = 0,
-    terminal: Any = None,
-    offered: Any = None,
-    discount: float = 1.0,
-    horizon: int | None = None,
-    states: Iterable[Any] | None = None,
-    actions: Iterable[Any] | None = None,
-    objectives: Iterable[str] | None = None,
-    minimize: Iterable[str] | str = (),
-) -> Spec:
-    """A table-form spec from pymdptoolbox's arrays, where `R` has a last axis of K objectives.
-
-    `P` is (A, S, S) or a list of A sparse matrices. `R` is (S, K), (S, A, K), (A, S, S, K), or for each action a list
-    of K sparse matrices. `start` is a state or a distribution. `terminal` is a list of states or a mask; by default,
-    the states that only stay and earn nothing. An action is offered where its row of `P` is not all zero, and the
-    (S, A) mask `offered` allows it. `minimize` lists objectives, by name or index.
-    """
-    listing = listing_from_arrays(
-        P,
-        R,
-        start=start,
-        terminal=terminal,
-        offered=offered,
-        discount=discount,
-        horizon=horizon,
-        states=states,
-        actions=actions,
-        objectives=objectives,
-        minimize=minimize,
-    )
-    return spec_of(listing, "<arrays>")

@@ -15,18 +15,19 @@ from momdp_dsl.kernels.arrays import Bools, Floats, Ints, owners
 from momdp_dsl.language.diagnostics import NOWHERE
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.loading import loads
-from momdp_dsl.language.operators import LARGEST_WHOLE, SUM_TOLERANCE
+from momdp_dsl.language.operators import LARGEST_WHOLE, NOISE, SUM_TOLERANCE
 from momdp_dsl.language.printing import dumps, show_data, show_label, show_outcomes, show_row
 from momdp_dsl.language.slips import RESERVED
 from momdp_dsl.language.spec import Objective, Outcome, Spec, Table
 from momdp_dsl.language.syntax import Data, Literal
 
-# Spreadsheets save about nine digits and float32 holds seven, so their sums miss 1 by more than the language allows.
-ROUNDING = 1e-6
+# A sum of probabilities may always miss 1 by the first, and never by more than the second.
+LEAST_ROUNDING, MOST_ROUNDING = 1e-6, 0.01
 
 
 def refusal(cause: str, fix: str) -> MomdpError:
-    return MomdpError(f"{printable(cause)}", f"{printable(fix)}")
+    """Cells and names can hold line breaks, which must not start a new line of the message."""
+    return MomdpError(printable(cause), printable(fix))
 
 
 def checked_discount(discount: Any, place: str) -> float:
@@ -43,13 +44,17 @@ def checked_horizon(horizon: Any, place: str) -> int | None:
     return int(float(horizon))
 
 
-def summing_to_one(chances: Floats, starts: Ints, subject: Callable[[int], str]) -> Floats:
-    """Each run of probabilities, rescaled if it misses 1 only by rounding. `subject` describes the run at an index."""
+def summing_to_one(chances: Floats, rounding: Floats, starts: Ints, subject: Callable[[int], str]) -> Floats:
+    """Each run of probabilities, rescaled if the `rounding` of its members explains why it misses 1.
+
+    `subject` describes the run at an index.
+    """
     sums = np.add.reduceat(chances, starts[:-1])
     missed = np.abs(sums - 1)
-    for run in np.flatnonzero(missed > ROUNDING)[:1]:
+    explained = np.add.reduceat(rounding, starts[:-1]).clip(LEAST_ROUNDING, MOST_ROUNDING)
+    for run in np.flatnonzero(missed > explained + NOISE)[:1]:
         cause = f"{subject(int(run))} sum to {sums[run]:.12g}, not 1"
-        raise refusal(cause, "make them sum to 1; a third is `1/3`, or needs seven digits")
+        raise refusal(cause, "make them sum to 1; a third is `1/3`, or needs three decimals")
     return chances / np.where(missed > SUM_TOLERANCE / 2, sums, 1)[owners(starts)]
 
 

@@ -30,6 +30,7 @@ from momdp_dsl.exchange.goals import reference_line
 from momdp_dsl.exchange.listing import END_NAME, Listing
 from momdp_dsl.exchange.sheet import Numbers, Sheet
 from momdp_dsl.exchange.specs import (
+    LEAST_ROUNDING,
     absorbing_states,
     checked_discount,
     checked_horizon,
@@ -227,7 +228,7 @@ class TableReader:
 
     def _rows(self, rows: Ints) -> str:
         numbers = [str(self.sheet.row_numbers[row]) for row in np.sort(rows)]
-        return f"row{'s' * (len(numbers) > 1)} {_listed(numbers)}"
+        return f"{'rows' if len(numbers) > 1 else 'row'} {_listed(numbers)}"
 
     def _completed(self, listing: Listing, rows: Ints) -> Floats:
         """An action's only outcome needs no probability."""
@@ -242,7 +243,21 @@ class TableReader:
             pair = f"`{self.actions[self.action[own[0]]]}` in `{self.states[self.state[own[0]]]}`"
             return f"{self.sheet.place(own[0], PROBABILITY)}: the probabilities of {pair} ({self._rows(own)})"
 
-        return summing_to_one(np.nan_to_num(listing.probability, nan=1), starts, subject)
+        return self._rescaled(
+            np.nan_to_num(listing.probability, nan=1), self._rounding(PROBABILITY)[rows], starts, subject
+        )
+
+    def _rounding(self, role: str) -> Floats:
+        of_text = {text: cells.rounding(text) for text in self._texts(role)}
+        return np.array([of_text.get(text, 0.0) for text in self.sheet.cells_of(role)])
+
+    def _rescaled(self, chances: Floats, rounding: Floats, starts: Ints, subject: Callable[[int], str]) -> Floats:
+        rescaled = summing_to_one(chances, rounding, starts, subject)
+        sums = np.add.reduceat(chances, starts[:-1])
+        if len(rounded := np.flatnonzero(np.abs(sums - 1) > LEAST_ROUNDING + NOISE)):
+            others = f", as are {len(rounded) - 1:,} more" if len(rounded) > 1 else ""
+            self.notes.append(f"{subject(rounded[0])} sum to {sums[rounded[0]]:.12g}, and are rescaled{others}")
+        return rescaled
 
     # Starts and endings
 
@@ -259,7 +274,9 @@ class TableReader:
             )
             start[first_state] = 1
         subject = f"{self.sheet.name}, column `{START}`: the states' probabilities"
-        return summing_to_one(start, np.array([0, len(start)]), lambda _: subject)
+        rounding = np.zeros(len(start) + 1)  # EMPTY indexes the last place
+        np.maximum.at(rounding, self.state, self._rounding(START))
+        return self._rescaled(start, rounding[:-1], np.array([0, len(start)]), lambda _: subject)
 
     def _flags(self, role: str) -> Bools:
         texts = [text.casefold() for text in self.sheet.cells_of(role)]

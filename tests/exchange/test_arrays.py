@@ -46,6 +46,58 @@ def test_rewards_may_belong_to_states():
     assert by_state.table == md.from_arrays(P, R[:, [0, 0]]).table
 
 
+def boxed(items):
+    array = np.empty(len(items), object)
+    for place, item in enumerate(items):
+        array[place] = item
+    return array
+
+
+SUMMED = PER_TRANSITION.sum(axis=3)
+SPARSE = [csr_matrix(each) for each in SUMMED]
+
+
+@pytest.mark.parametrize(
+    "rewards",
+    [
+        R.sum(axis=2),
+        csr_matrix(R.sum(axis=2)),
+        SUMMED,
+        coo_array(SUMMED),
+        boxed(SUMMED),
+        SPARSE,
+        boxed(SPARSE),
+        [SUMMED[0], SPARSE[1]],
+    ],
+)
+def test_one_named_objective_needs_no_axis(rewards):
+    wanted = md.from_arrays(P, R.sum(axis=2, keepdims=True), objectives=["gain"])
+    assert md.from_arrays(boxed(P), rewards, objectives="gain") == wanted
+
+
+def test_the_number_of_names_tells_what_a_shape_means():
+    def earned(rewards, *names):
+        return md.build_model(md.from_arrays(P, rewards, objectives=iter(names))).to_arrays()["R"].tolist()
+
+    by_state = [[[1], [1]], [[2], [2]], [[3], [3]]]
+    assert earned([1, 2, 3], "a") == earned([[1], [2], [3]], "a") == by_state
+    assert earned([[1, 2]] * 3, "a") == [[[1], [2]]] * 3
+    assert earned([[1, 2]] * 3, "a", "b") == [[[1, 2], [1, 2]]] * 3
+
+
+def test_a_long_row_may_be_normalised_in_single_precision():
+    weights = np.full(1000, 0.1, np.float32)
+    row = weights / weights.cumsum()[-1]
+    assert abs(row.sum(dtype=float) - 1) > 5e-6
+    transitions = np.zeros((1, 1000, 1000), np.float32)
+    transitions[0, 0] = row
+    spec = md.from_arrays(transitions, np.ones(1000), start=row, objectives="gain")
+    assert spec.meaning.table.rows[0, 0].probabilities == pytest.approx([0.001] * 1000, rel=1e-12)
+    transitions[0, 0, 5] = 0
+    with pytest.raises(md.MomdpError, match=r"P\[0\]\[0\] sum to 0.999"):
+        md.from_arrays(transitions, np.ones(1000), objectives="gain")
+
+
 def test_single_precision_is_accepted():
     ours, single = (md.solve(md.from_arrays(each, R, horizon=3)).front for each in (P, P.astype(np.float32)))
     assert single == pytest.approx(ours, rel=1e-6)
@@ -66,6 +118,8 @@ def test_an_absorbing_state_ends_the_episode_and_a_zero_row_is_not_offered():
         ({"P": P * np.nan}, "P[0][0][0] is nan"),
         ({"R": R.sum(axis=2)}, "may or may not end in an axis of objectives"),
         ({"R": R.transpose(1, 0, 2)}, "R has shape (2, 3, 2), but P has 3 states and 2 actions"),
+        ({"R": SUMMED}, "name the objectives, even if there is only one"),
+        ({"R": SPARSE[:1]}, "for each of 2 actions"),
         ({"R": [[1], [2, 3]]}, "R is not an array of real numbers"),
         ({"R": R - np.inf}, "the reward of action 0 in state 0"),
         ({"start": 3}, "`start` has the unknown `3`"),

@@ -155,9 +155,44 @@ def test_a_letter_beside_a_full_heading_is_an_objective():
     assert [objective.name for objective in spec.objectives] == ["a", "s"]
 
 
-def test_thirds_that_a_spreadsheet_rounded_are_rescaled():
-    spec, _ = imported("s,a,to,p,gold\n" + "".join(f"x,go,y,0.3333333,{gold}\n" for gold in (1, 2, 6)))
+def lottery(chances):
+    return "s;a;to;p;gold\n" + "".join(f"x;go;y;{chance};{gold}\n" for gold, chance in enumerate(chances.split()))
+
+
+@pytest.mark.parametrize(
+    ("chances", "gold", "is_told"),
+    [
+        ("0.3333333 " * 3, 1, False),
+        ("0.333333 " * 3, 1, False),
+        ("0.142857 " * 7, 3, False),
+        ("0.166667 " * 6, 2.5, True),
+        ("0,333 " * 3, 1, True),
+        ("33.3% " * 3, 1, True),
+        ("3.33E-1 " * 3, 1, True),
+        ("0.063 0.938", 938 / 1001, True),
+        ("0.100 0.450 0.449", 1348 / 999, True),
+    ],
+)
+def test_what_the_printed_digits_explain_is_rescaled(chances, gold, is_told):
+    spec, notes = imported(lottery(chances))
+    assert md.solve(spec).front[0, 0] == pytest.approx(gold, rel=1e-14)
+    assert ("are rescaled" in notes) == is_told
+
+
+@pytest.mark.parametrize(
+    "chances",
+    ["0.3 " * 3, "0.33 " * 3, "0.333000 " * 3, "0.333 0.333 0.332", "0.999", "1/2 0.499", "0.5 0.499", "0.001 " * 900],
+    ids=range(8),
+)
+def test_no_more_is_forgiven(chances):
+    with pytest.raises(md.MomdpError, match="not 1"):
+        imported(lottery(chances))
+
+
+def test_rounded_starts_are_rescaled():
+    spec, notes = imported("s,a,to,gold,start\n" + "".join(f"x{gold},go,y,{gold},0.333\n" for gold in (1, 2, 6)))
     assert md.solve(spec).front[0, 0] == pytest.approx(3, rel=1e-14)
+    assert "sum to 0.999, and are rescaled" in notes
 
 
 def test_flags_override_the_file():

@@ -1,5 +1,8 @@
 """Storm loads what `export` writes, and finds the same optima."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -78,6 +81,46 @@ def test_storm_reads_awkward_names(file):
     md.export(spec, file)
     assert stormpy.build_model_from_drn[float](str(file)).nr_choices == 3
     assert storm_optimum(file, ["größe"], [1]) == 3
+
+
+VOYAGE = """
+maximize delivered
+minimize hours
+states port, sea, harbour
+actions wait, coast, cross
+start port
+terminal harbour
+port, wait -> port
+sea, wait -> sea
+port, coast -> harbour reward (1, 30)
+"""
+
+
+@pytest.mark.parametrize(
+    ("rows", "front"),
+    [
+        (
+            "port, cross -> sea reward (0, 4)\nsea, cross -> 0.1: harbour reward (0, 2) | 0.9: harbour reward (1, 5)",
+            [[0.9, 8.7], [1, 30]],
+        ),
+        ("port, cross -> harbour reward (-3, 4)", [[-3, 4], [1, 30]]),
+        ("port, cross -> 0.5: sea reward (5, 4) | 0.5: harbour", [[1, 30]]),
+    ],
+    ids=["a risk", "a loss", "a jackpot that may never end"],
+)
+def test_the_documented_query_leaves_out_policies_that_never_end(rows, front, file):
+    import stormpy
+
+    spec = md.loads(VOYAGE + rows)
+    md.export(spec, file)
+    page = (Path(__file__).parents[2] / "docs/exchange.md").read_text("utf-8")
+    (query,) = stormpy.parse_properties(re.search(r"^multi\(R.*", page, re.MULTILINE)[0])
+    model = stormpy.build_model_from_drn[float](str(file))
+    environment = stormpy.environments.default(model)
+    environment.solver().force_soundness = False
+    found = stormpy.model_checking(model, query, environment=environment)
+    vertices = np.unique(np.round(found.get_under_approximation().vertices, 3), axis=0)
+    assert vertices[vertices[:, 2] == 1, :2].tolist() == md.solve(spec, "convex").front.round(3).tolist() == front
 
 
 def test_storms_multi_objective_query_sees_the_discount(file):

@@ -13,10 +13,10 @@ from momdp_dsl.base.text import printable
 
 _QUOTED_OR_FLAG = re.compile(
     r"""`[^`]*`|(?<![^\s(])--(?:set (?P<constant>\w+)=(?P<value>[\w.]*\w)|algo (?P<algo>[a-z]+(?:-q)?)\b"""
-    r"|(?P<name>[a-z][a-z0-9]*(?:-[a-z0-9]+)*))"
+    r"|column (?P<role>\w+)=NAME|decimal (?P<mark>[.,])|(?P<name>[a-z][a-z0-9]*(?:-[a-z0-9]+)*))"
 )
 _NOT_ALGORITHMS = {"before", "with", "and", "or", "is", "takes"}
-_KEYWORDS = {"set": "constants", "mix": "mix=True"}
+_KEYWORDS = {"set": "constants", "column": "columns", "mix": "mix=True"}
 _is_in_command = ContextVar("is_in_command", default=False)
 
 
@@ -53,6 +53,10 @@ def _with_keywords(line: str) -> str:
     def keyword(match: re.Match[str]) -> str:
         if match["constant"]:
             return f'constants={{"{match["constant"]}": {match["value"]}}}'
+        if match["role"]:
+            return f'columns={{"{match["role"]}": NAME}}'
+        if match["mark"]:
+            return f'decimal="{match["mark"]}"'
         if match["algo"]:
             return f"`algo` {match['algo']}" if match["algo"] in _NOT_ALGORITHMS else f'algo="{match["algo"]}"'
         return f"`{_KEYWORDS.get(match['name'], match['name'].replace('-', '_'))}`" if match["name"] else match[0]

@@ -78,7 +78,7 @@ def _spare_models(path: str | os.PathLike[str]) -> None:
 def _has_transitions(head: bytes) -> bool:
     text = head.replace(b"\0", b"").decode("utf-8-sig", "ignore")  # the headings are ASCII, in UTF-16 too
     return not text.startswith(",".join(LOTTERY_HEADINGS)) and any(
-        _DRAFT_HEADINGS.match(line) or set(REQUIRED) <= set(roles_of(re.split(f"[{SEPARATORS}]", line)))
+        _DRAFT_HEADINGS.match(line) or set(REQUIRED) <= set(roles_of(re.split(f"[{SEPARATORS}]", line), loosely=True))
         for line in text.splitlines()
     )
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -33,6 +33,19 @@ _SPELLINGS = {
     NOTE: "note notes comment comments remark remarks description id index row",
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+ROLES = tuple(_SPELLINGS)
+# These could also be objectives, so they count only in a table that cannot be read without them.
+_LOOSE_SPELLINGS = {
+    STATE: "startstate startingstate sourcestate originstate oldstate previousstate statet st src obs observation",
+    ACTION: "act actiontaken actiont at",
+    NEXT_STATE: "endstate targetstate destinationstate successorstate statenext stateprime statet1 st1 dst nexts "
+    "nextobs nextobservation",
+    PROBABILITY: "transitionprob transprob transprobability probabilities probs proba pr likelihood ps'sa",
+}
+_LOOSE_ROLES = {
+    spelling: role for role, more in _LOOSE_SPELLINGS.items() for spelling in f"{_SPELLINGS[role]} {more}".split()
+} | {"idoutcome": NOTE}  # CRAAM numbers the outcomes of its robust models so
+_AFFIXED = re.compile(r"(?:id)?(..+?)(?:id|idx|index|name|number)?")
 _SENSES = (
     re.compile(r"(?P<sense>max|min)(?P<full>imi[sz]e)[\s:_]+?(?P<name>\S.*)", re.IGNORECASE | re.DOTALL),
     re.compile(r"(?P<name>.*\S)\s*[(\[](?P<sense>max|min)(?P<full>imi[sz]ed?)?[)\]]", re.IGNORECASE | re.DOTALL),
@@ -49,15 +62,35 @@ class RewardHeading(NamedTuple):
 
 def role_of(heading: str) -> str | None:
     """None for a heading that can only be an objective's."""
+    return _ROLES.get(_plain(heading))
+
+
+def roles_of(headings: list[str], *, loosely: bool = False, named: Mapping[str, str] | None = None) -> list[str | None]:
+    """`named` gives the heading of some roles. The others go to a full heading, a loose one or a letter, in that order.
+
+    So beside `action`, the column `a` is an objective.
+    """
+    chosen = {heading.casefold(): role for role, heading in (named or {}).items()}
+    roles = [chosen.get(heading.casefold()) for heading in headings]
+    usual = list(map(role_of, headings))
+    full = [role if len(heading) > 1 else None for role, heading in zip(usual, headings, strict=True)]
+    loose = list(map(_loose_role, headings)) if loosely else full
+    if loosely and ACTION not in (*usual, *roles):  # `action_index` may be the action itself
+        full = [None if role == ACTION_INDEX else role for role in full]
+    for claims in (full, loose, usual):
+        taken = {*roles, *chosen.values()} - {NOTE}
+        roles = [role or (None if claim in taken else claim) for role, claim in zip(roles, claims, strict=True)]
+    return roles
+
+
+def _plain(heading: str) -> str:
     plain = unicodedata.normalize("NFKC", heading).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return _ROLES.get(re.sub(r"[^\w']|_", "", plain.replace("\N{PRIME}", "'")))
+    return re.sub(r"[^\w']|_", "", plain.replace("\N{PRIME}", "'"))
 
 
-def roles_of(headings: list[str]) -> list[str | None]:
-    """A single letter gives way to a fuller heading: beside `action`, the column `a` is an objective."""
-    roles = [(role_of(heading), len(heading) == 1) for heading in headings]
-    spelled_out = {role for role, is_letter in roles if not is_letter}
-    return [None if is_letter and role in spelled_out else role for role, is_letter in roles]
+def _loose_role(heading: str) -> str | None:
+    match = _AFFIXED.fullmatch(plain := _plain(heading))
+    return _LOOSE_ROLES.get(plain, _LOOSE_ROLES.get(match[1])) if match else None
 
 
 def misspelt_role(heading: str, missing: Collection[str]) -> str | None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli.common import warn, working
 from momdp_dsl.exchange import conversions as api
@@ -18,6 +19,9 @@ def command(
     ] = None,
     discount: Annotated[float | None, typer.Option(metavar="NUMBER", help="Override the table's discount.")] = None,
     horizon: Annotated[str | None, typer.Option(metavar="N|none", help="Override the table's horizon.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="Which heading is which: state=place. Repeatable.")
+    ] = None,
     decimal: Annotated[
         str | None, typer.Option(metavar=".|,", help="The decimal mark, where a number such as 1,234 is ambiguous.")
     ] = None,
@@ -27,8 +31,18 @@ def command(
     """Turn a CSV table into a spec."""
     steps = float(horizon) if horizon and horizon.isdecimal() else horizon
     with working():
+        columns = dict(pair.partition("=")[::2] for pair in column or ())
+        if len(columns) < len(column or ()):
+            raise MomdpError("--column has a role twice", "keep one")
         spec, notes = api.import_with_notes(
-            table, out, discount=discount, horizon=steps, decimal=decimal, encoding=encoding, force=force
+            table,
+            out,
+            discount=discount,
+            horizon=steps,
+            columns=columns,
+            decimal=decimal,
+            encoding=encoding,
+            force=force,
         )
     for note in notes:
         warn(f"note: {note}")

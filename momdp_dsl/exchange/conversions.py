@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from momdp_dsl.base.files import atomic_write
-from momdp_dsl.base.text import printable
+from momdp_dsl.base.spreadsheets import ROLES, role_of
+from momdp_dsl.base.text import nearest, printable
 from momdp_dsl.exchange.cells import COMMA, POINT
 from momdp_dsl.exchange.sheet import Sheet, read_text
 from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal
@@ -44,16 +45,25 @@ def import_table(
     *,
     discount: float | None = None,
     horizon: int | str | None = None,
+    columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     force: bool = False,
 ) -> Spec:
     """A CSV file as a table-form spec, which is also written to `out` if that is given.
 
-    `discount` and `horizon` override the file's; `horizon="none"` removes it. Each assumption is a warning.
+    `discount` and `horizon` override the file's; `horizon="none"` removes it. `columns` says which heading is which,
+    as in `{"state": "place"}`. Each assumption is a warning.
     """
     spec, notes = import_with_notes(
-        table, out, discount=discount, horizon=horizon, decimal=decimal, encoding=encoding, force=force
+        table,
+        out,
+        discount=discount,
+        horizon=horizon,
+        columns=columns or {},
+        decimal=decimal,
+        encoding=encoding,
+        force=force,
     )
     for note in notes:
         warnings.warn(note, stacklevel=2)
@@ -66,6 +76,7 @@ def import_with_notes(
     *,
     discount: Any,
     horizon: Any,
+    columns: Mapping[str, str],
     decimal: str | None,
     encoding: str | None,
     force: bool,
@@ -83,9 +94,24 @@ def import_with_notes(
         if not force:
             raise refusal(f"{os.fspath(out)} exists", "give --out another name, or replace the file with --force")
     with headroom():
-        reader = TableReader(Sheet(name, text), decimal)
+        reader = TableReader(Sheet(name, text, _checked_columns(columns)), decimal)
         spec = reader.spec(overrides, os.fspath(out or name), f"Imported from {Path(name).name}.")
     if out is not None:
         with atomic_write(out, is_model=True) as file:
             file.write(spec.source.encode())
     return spec, [printable(note) for note in reader.notes]
+
+
+def _checked_columns(columns: Mapping[str, str]) -> dict[str, str]:
+    """Each role's heading. A role may be spelled as its own heading could be."""
+    named: dict[str, str] = {}
+    if not isinstance(columns, Mapping) or not all(isinstance(text, str) and text.strip() for text in columns.values()):
+        raise refusal("--column takes a role and its heading", "write --column state=NAME")
+    for key, heading in columns.items():
+        if not (role := role_of(str(key))):
+            fix = nearest(str(key), ROLES, f"put one of these first: {', '.join(ROLES)}")
+            raise refusal(f"--column has the unknown role `{key}`", fix)
+        if role in named or heading.strip() in named.values():
+            raise refusal(f"--column has `{role if role in named else heading}` twice", "keep one")
+        named[role] = heading.strip()
+    return named

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from sys import intern
@@ -13,13 +13,13 @@ import numpy as np
 
 from momdp_dsl.base import limits
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.spreadsheets import NOTE, REQUIRED, SEPARATORS, roles_of
+from momdp_dsl.base.spreadsheets import ACTION, NOTE, PROBABILITY, REQUIRED, SEPARATORS, STATE, roles_of
 from momdp_dsl.exchange import cells
 from momdp_dsl.exchange.specs import refusal
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.operators import show
 
-MOST_TITLE_ROWS = 100
+MOST_TITLE_ROWS, _MOST_HEADINGS = 100, 30
 _NUMERIC = re.compile(r"\W*\d")
 
 
@@ -32,7 +32,7 @@ def read_text(path: str, encoding: str | None) -> str:
             raise limits.FILE_SIZE.error("the table")
         return content.decode(encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeError:
-        fix = "save it as `CSV UTF-8`, or name its encoding, such as --encoding cp1252 or --encoding utf-16"
+        fix = "save it as `CSV UTF-8`, or give its --encoding, such as cp1252 or utf-16"
         raise refusal(f"{path} is not text in {encoding or 'UTF-8'}", fix) from None
     except LookupError:
         raise refusal(f"there is no encoding `{encoding}`", "name one such as cp1252 or utf-16") from None
@@ -44,25 +44,35 @@ def read_text(path: str, encoding: str | None) -> str:
 class Sheet:
     """The rows below the header that are not empty, by column. A `row` is an index among these."""
 
-    def __init__(self, name: str, text: str) -> None:
-        self.name = name
-        self.separator, header_number = self._find_header(text)
+    def __init__(self, name: str, text: str, named: Mapping[str, str]) -> None:
+        """`named` gives the heading of some roles."""
+        self.name, self.named = name, named
+        self.separator, self.header_number = self._find_header(text)
         records = self._records(text, self.separator)
-        self.title = [record for record in islice(records, header_number - 1) if any(record[1])]
+        self.title = [record for record in islice(records, self.header_number - 1) if any(record[1])]
         self.headings = next(records)[1]
+        if missing := self._missing(self.headings, loosely=True):
+            raise self.lacking(missing)
         self.row_numbers: list[int] = []  # as a spreadsheet shows them
         self.columns: list[list[str]] = [[] for _ in self.headings]
         for number, record in records:
             if any(record) and record != self.headings:
                 self._add(number, record)
+        self._assign_roles(loosely=bool(named or self._missing(self.headings, loosely=False)))
+        pairs = [pair for pair in zip(self.cells_of(STATE), self.cells_of(ACTION), strict=True) if all(pair)]
+        if PROBABILITY not in self.roles and len(set(pairs)) < len(pairs):
+            self._assign_roles(loosely=True)
+        if not self.row_numbers:
+            raise refusal(f"{name} has no rows below its header", "add one row for each outcome of an action")
+
+    def _assign_roles(self, loosely: bool) -> None:
+        self.column_roles = roles_of(self.headings, loosely=loosely, named=self.named)
         self.roles: dict[str, int] = {}
-        for column, role in enumerate(roles_of(self.headings)):
+        for column, role in enumerate(self.column_roles):
             if role and self.roles.setdefault(role, column) != column and role != NOTE:
                 cause = f"`{self.headings[self.roles[role]]}` and `{self.headings[column]}` both head the {role} column"
                 fix = f"remove one; if it is an objective, head it `maximize {self.headings[column]}`"
-                raise refusal(f"{name}, row {header_number}: {cause}", fix)
-        if not self.row_numbers:
-            raise refusal(f"{name} has no rows below its header", "add one row for each outcome of an action")
+                raise refusal(f"{self.name}, row {self.header_number}: {cause}", fix)
 
     def _records(self, text: str, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
@@ -75,19 +85,28 @@ class Sheet:
             raise refusal(f"{self.name}, row {number + 1}: a cell cannot be read ({problem})", fix) from None
 
     def _find_header(self, text: str) -> tuple[str, int]:
-        """The separator and the row with which the most required headings show."""
-        found: list[str] = []
-        best, top = (SEPARATORS[0], 0), "".join(islice(io.StringIO(text, newline=""), MOST_TITLE_ROWS))
-        for separator in SEPARATORS:
-            for number, record in self._records(top, separator, strict=False):
-                roles = roles_of(record)
-                if len(present := [role for role in REQUIRED if role in roles]) > len(found):
-                    found, best = present, (separator, number)
-        if len(found) == len(REQUIRED):
-            return best
-        missing = " or ".join(f"`{role}`" for role in REQUIRED if role not in found)
-        cause = f"{self.name}, row {best[1]}: no column is headed {missing}" if found else f"{self.name} has no header"
-        raise refusal(cause, "save it as CSV, with a row such as `state,action,next_state,probability,maximize gold`")
+        """The separator and number of the first row that has every needed heading, or else of that with most words."""
+        top = "".join(islice(io.StringIO(text, newline=""), MOST_TITLE_ROWS))
+        rows = {(mark, number): row for mark in SEPARATORS for number, row in self._records(top, mark, strict=False)}
+        for loosely in (False, True):
+            for place, record in rows.items():
+                if not self._missing(record, loosely):
+                    return place
+        words = {place: sum(bool(cell) and not _NUMERIC.match(cell) for cell in row) for place, row in rows.items()}
+        if max(words.values(), default=0) < 2:
+            fix = "save it as CSV, with a row such as `state,action,next_state,probability,maximize gold`"
+            raise refusal(f"{self.name} has no header", fix)
+        return max(words, key=words.__getitem__)
+
+    def _missing(self, headings: list[str], loosely: bool) -> list[str]:
+        roles = roles_of(headings, loosely=loosely, named=self.named)
+        return [role for role in dict.fromkeys((*REQUIRED, *self.named)) if role not in roles]
+
+    def lacking(self, roles: list[str], why: str = "") -> MomdpError:
+        needed = " or ".join(f"`{self.named.get(role, role)}`" for role in roles)
+        found = ", ".join(f"`{heading:.40}`" for heading in [*filter(None, self.headings)][:_MOST_HEADINGS])
+        cause = f"{self.name}, row {self.header_number}: no column is headed {needed}{why}; the headings are {found}"
+        return refusal(cause, f"say which is which, with {' and '.join(f'--column {role}=NAME' for role in roles)}")
 
     def _add(self, number: int, record: list[str]) -> None:
         width = len(self.headings)

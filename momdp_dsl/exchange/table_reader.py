@@ -22,7 +22,6 @@ from momdp_dsl.base.spreadsheets import (
     misspelt_role,
     reward_heading,
     role_of,
-    roles_of,
 )
 from momdp_dsl.base.text import counted, nearest
 from momdp_dsl.exchange import cells
@@ -108,7 +107,9 @@ class TableReader:
 
     def _reward_columns(self) -> list[int]:
         sheet, columns = self.sheet, []
-        for column, (heading, role) in enumerate(zip(sheet.headings, roles_of(sheet.headings), strict=True)):
+        for column, (heading, role) in enumerate(zip(sheet.headings, sheet.column_roles, strict=True)):
+            if role and role not in sheet.named and role != role_of(heading):
+                self.notes.append(f"the column `{heading}` is read as `{role}`")
             if role:
                 continue
             if meant := misspelt_role(heading, {PROBABILITY, TERMINAL, DISCOUNT, HORIZON} - set(sheet.roles)):
@@ -235,6 +236,9 @@ class TableReader:
         starts = listing.choice_start
         has_siblings = np.zeros(len(self.state), np.bool_)
         has_siblings[rows] = np.isnan(listing.probability) & np.repeat(np.diff(starts) > 1, np.diff(starts))
+        if has_siblings.any() and PROBABILITY not in self.sheet.roles:
+            why = f", though an action has several outcomes ({self._rows(np.flatnonzero(has_siblings))})"
+            raise self.sheet.lacking([PROBABILITY], why)
         fix = "give each outcome of the action its probability"
         self._forbid(has_siblings, PROBABILITY, "is empty, but the action has several rows in this state", fix)
 

@@ -54,6 +54,17 @@ SAME = {
     "old line ends": TABLE.replace("\n", "\r"),
     "title and empty rows": "Digging, by state\n\n" + TABLE.replace("\n", "\n  \n"),
     "other headings": "FROM, Action ,To,Prob.,gold (Maximise),MINIMIZE time\n" + ROWS,
+    **{
+        headings: HEADER.replace("state,action,next state,probability", headings) + ROWS
+        for headings in (
+            "idstatefrom,idaction,idstateto,probability",
+            "state_id,action_id,next_state_id,prob",
+            "state_index,action_index,next_state_index,p",
+            '"start.state","action","end.state","probability"',
+            "state,action,next_state,transition_prob",
+            's_t,a_t,s_{t+1},"P(s\'|s,a)"',
+        )
+    },
     "spaces and quotes": TABLE.replace(",", ", ").replace("1200.5", '"1,200.5"'),
     "grouping": SEMICOLONS.replace("1200,5", "1\N{NO-BREAK SPACE}200,5"),
     "other numbers": TABLE.replace("0.25", "1/4").replace("0.75", "75%").replace("-2.5", "\N{MINUS SIGN}25E-1"),
@@ -90,7 +101,11 @@ BAD = [
     (TABLE.replace("walk,field", "walk,Field"), "row 4, column `next state`: `Field` looks like `field` in row 5"),
     (TABLE.replace("walk", "walk\0"), "row 4, column `action`: `walk\\x00` holds a control character"),
     (TABLE.replace("walk", '"walk'), "row 4: a cell cannot be read"),
-    (TABLE.replace("next state", "where"), "row 1: no column is headed `next_state`"),
+    (TABLE.replace("next state", "where"), "row 1: no column is headed `next_state`; the headings are `state`"),
+    ("Plan\nwo;was;wohin;gold\nx;a;y;1\n", "row 2: no column is headed `state` or `action` or `next_state`"),
+    (TABLE.replace("probability", "odds"), "headed `probability`, though an action has several outcomes (rows 2, 3)"),
+    ("state_id,state_name,action,to,gold\n1,x,go,2,1\n", "`state_id` and `state_name` both head the state column"),
+    ("0,0,1,1.0,5\n", "has no header"),
     (with_column("from", *"abcd"), "`state` and `from` both head the state column"),
     (with_column("gold", *"1234"), "a second objective `gold`"),
     (with_column("", *"1234"), "row 2, column 7: there is no heading above `1`"),
@@ -153,6 +168,53 @@ def test_every_assumption_is_told():
 def test_a_letter_beside_a_full_heading_is_an_objective():
     spec, _ = imported("state,action,to,p,a,s\nx,go,y,1,2,3\n")
     assert [objective.name for objective in spec.objectives] == ["a", "s"]
+
+
+@pytest.mark.parametrize(
+    ("text", "objectives"),
+    [
+        ("state,action,to,state_id,end_state,likelihood\nx,go,y,1,2,0.5\n", ["state_id", "end_state", "likelihood"]),
+        ("s,a,to,p,transition_prob,act\nx,go,y,0.5,1,2\nx,go,z,0.5,1,2\n", ["transition_prob", "act"]),
+        ("state_id,action_id,next_state_id\ns,a,to,gold\nx,go,y,1\n", ["gold"]),
+        ("state_id,action_id,next_state_id,transition_prob,a\n0,0,1,1,5\n", ["a"]),
+        ("idstatefrom,idaction,idoutcome,idstateto,probability,reward\n0,0,0,1,1,5\n", ["reward"]),
+        ('"","start.state","action","end.state","probability","value"\n"1","x","go","y",1,5\n', ["value"]),
+    ],
+)
+def test_a_loose_heading_counts_only_where_it_is_needed(text, objectives):
+    assert [objective.name for objective in imported(text)[0].objectives] == objectives
+
+
+def test_a_loose_heading_is_told_and_spared():
+    assert "`idstateto` is read as `next_state`" in imported("idstatefrom,idaction,idstateto,gold\n0,0,1,5\n")[1]
+    assert "it holds a model" in momdp("solve", "space_traders", "--out", "table.csv").stderr
+
+
+def test_columns_can_be_named():
+    text = with_column("state", *"abcd").replace("state,action,next state,probability", "Wo,action,source,odds in %")
+    columns = {"state": "wo", "next state": "source", "probability": "odds in %"}
+    assert imported(text, columns=columns)[0] == md.loads(SPEC)
+    flags = [word for pair in columns.items() for word in ("--column", "=".join(pair))]
+    assert md.loads(momdp("import", "table.csv", *flags).stdout) == md.loads(SPEC)
+    with pytest.raises(md.MomdpError, match=r'(?s)headed `Start`; the headings are `Wo`.*columns={"start": NAME}'):
+        imported(text, columns=columns | {"start": "Start"})
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        ("state", "write --column state=NAME"),
+        ("stat=state", "did you mean `state`"),
+        ("state=a state=b", "a role twice"),
+        ("state=a from=b", "`state` twice"),
+        ("state=a action=a", "`a` twice"),
+        ("state=place", "no column is headed `place`"),
+    ],
+)
+def test_a_bad_column_is_refused(pairs, message):
+    outcome = momdp("import", saved(TABLE), *(f"--column={pair}" for pair in pairs.split()))
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr
 
 
 def lottery(chances):
@@ -218,7 +280,7 @@ def test_a_bad_flag_is_refused(flag):
 
 
 def test_another_encoding_has_to_be_named():
-    assert "--encoding cp1252" in momdp("import", saved(TABLE, "cp1252")).stderr
+    assert "--encoding, such as cp1252" in momdp("import", saved(TABLE, "cp1252")).stderr
     assert md.loads(momdp("import", "table.csv", "--encoding", "cp1252").stdout) == md.loads(SPEC)
 
 

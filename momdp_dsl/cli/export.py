@@ -1,5 +1,6 @@
 """momdp export"""
 
+import warnings
 from typing import Annotated
 
 import typer
@@ -15,8 +16,8 @@ def command(
     settings: SetOption = None,
 ) -> None:
     """Write the model as a table, as NumPy arrays, or for Storm."""
-    with working():
-        note = api.export_with_note(spec, out, constants_of(settings))
-    if note:
-        warn(f"note: {note}")
+    with working(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        api.export(spec, out, constants=constants_of(settings))
+    for note in notes:
+        warn(f"note: {note.message}")
     print(printable(f"Wrote {out}."))

@@ -1,6 +1,7 @@
 """momdp import"""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -30,11 +31,11 @@ def command(
 ) -> None:
     """Turn a CSV table into a spec."""
     steps = float(horizon) if horizon and horizon.isdecimal() else horizon
-    with working():
+    with working(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
         columns = dict(pair.partition("=")[::2] for pair in column or ())
         if len(columns) < len(column or ()):
             raise MomdpError("--column has a role twice", "keep one")
-        spec, notes = api.import_with_notes(
+        spec = api.import_table(
             table,
             out,
             discount=discount,
@@ -45,7 +46,7 @@ def command(
             force=force,
         )
     for note in notes:
-        warn(f"note: {note}")
+        warn(f"note: {note.message}")
     if out is None:
         sys.stdout.buffer.write(spec.source.encode())
     else:

@@ -26,17 +26,14 @@ def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None
 
     What the format cannot carry is a warning.
     """
-    if note := export_with_note(spec, out, constants):
-        warnings.warn(note, stacklevel=2)
-
-
-def export_with_note(spec: SpecLike, out: FilePath, constants: Mapping[str, Any] | None) -> str | None:
     write = WRITERS.get(Path(out).suffix.lower())
     if write is None:
         raise refusal(f"cannot tell a format from the name {os.fspath(out)}", f"end it in one of {', '.join(WRITERS)}")
     model = CompiledSpec(as_spec(spec, constants)).model
     with atomic_write(out, is_model=True) as file:
-        return write(model, file)
+        note = write(model, file)
+    if note:
+        warnings.warn(note, stacklevel=2)
 
 
 def import_table(
@@ -44,7 +41,7 @@ def import_table(
     out: FilePath | None = None,
     *,
     discount: float | None = None,
-    horizon: int | str | None = None,
+    horizon: float | str | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -55,32 +52,6 @@ def import_table(
     `discount` and `horizon` override the file's; `horizon="none"` removes it. `columns` says which heading is which,
     as in `{"state": "place"}`. Each assumption is a warning.
     """
-    spec, notes = import_with_notes(
-        table,
-        out,
-        discount=discount,
-        horizon=horizon,
-        columns=columns or {},
-        decimal=decimal,
-        encoding=encoding,
-        force=force,
-    )
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    return spec
-
-
-def import_with_notes(
-    table: FilePath,
-    out: FilePath | None,
-    *,
-    discount: Any,
-    horizon: Any,
-    columns: Mapping[str, str],
-    decimal: str | None,
-    encoding: str | None,
-    force: bool,
-) -> tuple[Spec, list[str]]:
     name = os.fspath(table)
     if decimal not in (None, POINT, COMMA):
         raise refusal(f"`{decimal}` is not a decimal mark", f"give --decimal {POINT} or --decimal {COMMA}")
@@ -94,12 +65,14 @@ def import_with_notes(
         if not force:
             raise refusal(f"{os.fspath(out)} exists", "give --out another name, or replace the file with --force")
     with headroom():
-        reader = TableReader(Sheet(name, text, _checked_columns(columns)), decimal)
+        reader = TableReader(Sheet(name, text, _checked_columns(columns or {})), decimal)
         spec = reader.spec(overrides, os.fspath(out or name), f"Imported from {Path(name).name}.")
     if out is not None:
         with atomic_write(out, is_model=True) as file:
             file.write(spec.source.encode())
-    return spec, [printable(note) for note in reader.notes]
+    for note in reader.notes:
+        warnings.warn(printable(note), stacklevel=2)
+    return spec
 
 
 def _checked_columns(columns: Mapping[str, str]) -> dict[str, str]:

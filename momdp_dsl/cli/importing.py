@@ -1,10 +1,12 @@
 """momdp import"""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli.common import warn, working
 from momdp_dsl.exchange import conversions as api
@@ -18,6 +20,9 @@ def command(
     ] = None,
     discount: Annotated[float | None, typer.Option(metavar="NUMBER", help="Override the table's discount.")] = None,
     horizon: Annotated[str | None, typer.Option(metavar="N|none", help="Override the table's horizon.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="Which heading is which: state=place. Repeatable.")
+    ] = None,
     decimal: Annotated[
         str | None, typer.Option(metavar=".|,", help="The decimal mark, where a number such as 1,234 is ambiguous.")
     ] = None,
@@ -26,12 +31,22 @@ def command(
 ) -> None:
     """Turn a CSV table into a spec."""
     steps = float(horizon) if horizon and horizon.isdecimal() else horizon
-    with working():
-        spec, notes = api.import_with_notes(
-            table, out, discount=discount, horizon=steps, decimal=decimal, encoding=encoding, force=force
+    with working(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        columns = dict(pair.partition("=")[::2] for pair in column or ())
+        if len(columns) < len(column or ()):
+            raise MomdpError("--column has a role twice", "keep one")
+        spec = api.import_table(
+            table,
+            out,
+            discount=discount,
+            horizon=steps,
+            columns=columns,
+            decimal=decimal,
+            encoding=encoding,
+            force=force,
         )
     for note in notes:
-        warn(f"note: {note}")
+        warn(f"note: {note.message}")
     if out is None:
         sys.stdout.buffer.write(spec.source.encode())
     else:

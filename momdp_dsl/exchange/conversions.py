@@ -1,30 +1,24 @@
-"""Models out to other tools, and tables and arrays in."""
+"""Models out to other tools' files, and tables in."""
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from momdp_dsl.base.files import atomic_write
-from momdp_dsl.base.text import printable
-from momdp_dsl.exchange.arrays import listing_from_arrays
+from momdp_dsl.base.spreadsheets import ROLES, role_of
+from momdp_dsl.base.text import nearest, printable
 from momdp_dsl.exchange.cells import COMMA, POINT
 from momdp_dsl.exchange.sheet import Sheet, read_text
-from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal, spec_of
+from momdp_dsl.exchange.specs import checked_discount, checked_horizon, refusal
 from momdp_dsl.exchange.table_reader import TableReader
 from momdp_dsl.exchange.writers import WRITERS
 from momdp_dsl.language.headroom import headroom
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
-from momdp_dsl.model.model import Model
 
 FilePath = str | os.PathLike[str]
-
-
-def build_model(spec: SpecLike, *, constants: Mapping[str, Any] | None = None) -> Model:
-    """Every reachable state with its outcomes. See its `to_arrays()` and `to_networkx()`."""
-    return CompiledSpec(as_spec(spec, constants)).model
 
 
 def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None = None) -> None:
@@ -32,17 +26,14 @@ def export(spec: SpecLike, out: FilePath, *, constants: Mapping[str, Any] | None
 
     What the format cannot carry is a warning.
     """
-    if note := export_with_note(spec, out, constants):
-        warnings.warn(note, stacklevel=2)
-
-
-def export_with_note(spec: SpecLike, out: FilePath, constants: Mapping[str, Any] | None) -> str | None:
     write = WRITERS.get(Path(out).suffix.lower())
     if write is None:
         raise refusal(f"cannot tell a format from the name {os.fspath(out)}", f"end it in one of {', '.join(WRITERS)}")
-    model = build_model(spec, constants=constants)
+    model = CompiledSpec(as_spec(spec, constants)).model
     with atomic_write(out, is_model=True) as file:
-        return write(model, file)
+        note = write(model, file)
+    if note:
+        warnings.warn(note, stacklevel=2)
 
 
 def import_table(
@@ -50,33 +41,17 @@ def import_table(
     out: FilePath | None = None,
     *,
     discount: float | None = None,
-    horizon: int | str | None = None,
+    horizon: float | str | None = None,
+    columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     force: bool = False,
 ) -> Spec:
     """A CSV file as a table-form spec, which is also written to `out` if that is given.
 
-    `discount` and `horizon` override the file's; `horizon="none"` removes it. Each assumption is a warning.
+    `discount` and `horizon` override the file's; `horizon="none"` removes it. `columns` says which heading is which,
+    as in `{"state": "place"}`. Each assumption is a warning.
     """
-    spec, notes = import_with_notes(
-        table, out, discount=discount, horizon=horizon, decimal=decimal, encoding=encoding, force=force
-    )
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    return spec
-
-
-def import_with_notes(
-    table: FilePath,
-    out: FilePath | None,
-    *,
-    discount: Any,
-    horizon: Any,
-    decimal: str | None,
-    encoding: str | None,
-    force: bool,
-) -> tuple[Spec, list[str]]:
     name = os.fspath(table)
     if decimal not in (None, POINT, COMMA):
         raise refusal(f"`{decimal}` is not a decimal mark", f"give --decimal {POINT} or --decimal {COMMA}")
@@ -90,46 +65,26 @@ def import_with_notes(
         if not force:
             raise refusal(f"{os.fspath(out)} exists", "give --out another name, or replace the file with --force")
     with headroom():
-        reader = TableReader(Sheet(name, text), decimal)
+        reader = TableReader(Sheet(name, text, _checked_columns(columns or {})), decimal)
         spec = reader.spec(overrides, os.fspath(out or name), f"Imported from {Path(name).name}.")
     if out is not None:
         with atomic_write(out, is_model=True) as file:
             file.write(spec.source.encode())
-    return spec, [printable(note) for note in reader.notes]
+    for note in reader.notes:
+        warnings.warn(printable(note), stacklevel=2)
+    return spec
 
 
-def from_arrays(
-    P: Any,
-    R: Any,
-    *,
-    start: Any = 0,
-    terminal: Any = None,
-    offered: Any = None,
-    discount: float = 1.0,
-    horizon: int | None = None,
-    states: Iterable[Any] | None = None,
-    actions: Iterable[Any] | None = None,
-    objectives: Iterable[str] | None = None,
-    minimize: Iterable[str] | str = (),
-) -> Spec:
-    """A table-form spec from pymdptoolbox's arrays, where `R` has a last axis of K objectives.
-
-    `P` is (A, S, S) or a list of A sparse matrices. `R` is (S, K), (S, A, K), (A, S, S, K), or for each action a list
-    of K sparse matrices. `start` is a state or a distribution. `terminal` is a list of states or a mask; by default,
-    the states that only stay and earn nothing. An action is offered where its row of `P` is not all zero, and the
-    (S, A) mask `offered` allows it. `minimize` lists objectives, by name or index.
-    """
-    listing = listing_from_arrays(
-        P,
-        R,
-        start=start,
-        terminal=terminal,
-        offered=offered,
-        discount=discount,
-        horizon=horizon,
-        states=states,
-        actions=actions,
-        objectives=objectives,
-        minimize=minimize,
-    )
-    return spec_of(listing, "<arrays>")
+def _checked_columns(columns: Mapping[str, str]) -> dict[str, str]:
+    """Each role's heading. A role may be spelled as its own heading could be."""
+    named: dict[str, str] = {}
+    if not isinstance(columns, Mapping) or not all(isinstance(text, str) and text.strip() for text in columns.values()):
+        raise refusal("--column takes a role and its heading", "write --column state=NAME")
+    for key, heading in columns.items():
+        if not (role := role_of(str(key))):
+            fix = nearest(str(key), ROLES, f"put one of these first: {', '.join(ROLES)}")
+            raise refusal(f"--column has the unknown role `{key}`", fix)
+        if role in named or heading.strip() in named.values():
+            raise refusal(f"--column has `{role if role in named else heading}` twice", "keep one")
+        named[role] = heading.strip()
+    return named

@@ -61,7 +61,8 @@ def models(draw, kinds=("undiscounted", "discounted", "undiscounted", "acyclic")
 
     rows = [{action: outcomes(state) for action in range(one_of([2, MOST_ACTIONS, 1]))} for state in range(count)]
     starts = one_of([{0: Fraction(1)}] * 3 + [{0: Fraction(1, 4), count - 1: Fraction(3, 4)}] * (count > 1))
-    return Mdp(rows, starts, Fraction(discount), tuple(one_of([1, -1]) for _ in range(objectives)))
+    as_written = Fraction(repr(discount))
+    return Mdp(rows, starts, as_written, tuple(one_of([1, -1]) for _ in range(objectives)))
 
 
 def weightings(mdp):

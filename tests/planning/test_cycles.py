@@ -1,0 +1,51 @@
+"""Large undiscounted models in which a policy could go round for ever."""
+
+import numpy as np
+import pytest
+
+import momdp_dsl as md
+from momdp_dsl.planning import ceilings
+from tests.planning.checks import assert_solved
+from tests.planning.models import choice, spec_of
+
+ROOMS, ROOM = 4, 120
+
+
+def rooms(unit, seed):
+    """Moves within a room earn the fall in height. Each state may cash in, and a few may pay to go to the next room.
+
+    So a state is worth its height, and the best of what its room's ways out give beyond their own heights.
+    """
+    rng, states = np.random.default_rng(seed), ROOMS * ROOM
+    height, model, optimum = unit * rng.integers(-20, 20, states), [[] for _ in range(states)], np.zeros(states)
+    for first in reversed(range(0, states, ROOM)):
+        ways_out = []
+        for state in range(first, first + ROOM):
+            cash = rng.normal() + 3 * first / ROOM
+            model[state].append(choice((cash,), 1.0))
+            ways_out.append(cash - height[state])
+            for targets in ([first + (state + 1) % ROOM], first + rng.integers(ROOM, size=2)):
+                model[state].append(choice((height[state] - height[targets].mean(),), 0.0, targets))
+            if state % 40 == 0 and state + ROOM < states:
+                model[state].append(choice((-0.5,), 0.0, [state + ROOM]))
+                ways_out.append(optimum[state + ROOM] - 0.5 - height[state])
+        optimum[first : first + ROOM] = height[first : first + ROOM] + max(ways_out)
+    return model, optimum
+
+
+@pytest.mark.usefixtures("first_rung")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("unit", [0, 0.25], ids=["no rewards", "rewards that cancel"])
+def test_fair_cycles_are_merged_for_a_proof(unit, seed, watch):
+    model, optimum = rooms(unit, seed)
+    merges = watch(ceilings, "merged_cycles")
+    assert_solved(model, [1], optimum=optimum)
+    assert any(merged for _, merged in merges)
+
+
+def test_a_slight_gain_among_fair_cycles_is_refused():
+    model, _ = rooms(0.25, 0)
+    reward, stop, onward = model[ROOM + 3][1]
+    model[ROOM + 3][1] = choice((reward[0] + 1e-6,), stop, list(onward))
+    with pytest.raises(md.MomdpError, match="can be improved without limit"):
+        md.solve(spec_of(model), weights=[1])

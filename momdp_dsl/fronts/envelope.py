@@ -1,8 +1,8 @@
 """The upper envelope of some points' weighted sums, over weights that are not negative and sum to 1.
 
 Each point is best in a cell of weights. A corner of the cells has as many labels as there are objectives: the points
-that tie there, and the weights that are zero. Its neighbours each share all labels but one. A new point cuts off the
-corners at which it is better, and each edge from a cut corner to another gets a new corner.
+that tie there, and the weights that are zero. Its neighbours each share all labels but at most one. A new point cuts
+off the corners at which it is better, and each edge from a cut corner to another gets a new corner.
 
 Rounding may misplace corners, but it cannot break their links. So the hulls of the cells' corners always cover all
 weights (as in Sperner's lemma), and what a convex function gains over a cell's point is largest at one of its corners.

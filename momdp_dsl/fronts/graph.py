@@ -73,15 +73,22 @@ def graph_of(choice_start: Ints, action: np.ndarray, parts: Sequence[Outcomes]) 
     )
     done = 0
     for part in parts:
-        # 1 - 0.999999 is wrong from its eleventh digit on, unless it is taken of the number as it was written.
-        fading = float(1 - Decimal(repr(part.discount)))
-        first = 0
+        fading, first = _fading(part.discount), 0
         while first < len(part.start) - 1:
             progress.report("merging outcomes", (done + first) / choices)
             first = _merge_outcomes(part, fading, first, done, graph)
         done += first
     edges = graph.edge_start[-1]
     return graph._replace(target=graph.target[:edges], weight=graph.weight[:edges])
+
+
+def _fading(discount: float) -> float:
+    """1 - 0.999999 is wrong from its eleventh digit on, unless it is taken of the decimal that was written.
+
+    A discount of over 15 digits was computed, not written, and counts as the float that it is.
+    """
+    written = f"{discount:.15g}"
+    return float(1 - Decimal(written)) if float(written) == discount else 1 - discount
 
 
 @kernel

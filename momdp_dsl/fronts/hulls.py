@@ -7,11 +7,11 @@ import numpy as np
 from momdp_dsl.fronts.dominance import nondominated
 from momdp_dsl.fronts.envelope import Envelope
 from momdp_dsl.fronts.workspace import RELATIVE_TOLERANCE
-from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.arrays import Floats, Ints, offsets, owners
 from momdp_dsl.kernels.grouping import grouped
 from momdp_dsl.kernels.rows import number_rows
 
-# A vertex beats the other points by this share of its size, at the centre of its weights.
+# A vertex beats the other points by this share of its size, at some weights.
 LEAD = 0.1 * RELATIVE_TOLERANCE
 
 
@@ -24,33 +24,65 @@ def vertices(points: Floats, sizes: Floats | None = None) -> tuple[Ints, list[Fl
         corners = np.vstack([[0.0, 1.0], np.abs(np.diff(points[kept], axis=0))[:, ::-1], [1.0, 0.0]])
         corners /= corners.sum(axis=1, keepdims=True)
         return kept, [corners[place : place + 2] for place in range(len(kept))]
-    # In these units an objective with far smaller numbers still counts at a region's centre.
-    least = np.where(sizes > 0, sizes, math.inf).min(axis=0)
-    units = np.maximum(sizes, np.where(least < math.inf, least, 1.0))
-    while True:
-        regions, is_vertex = _regions(points[kept], sizes[kept], units[kept]), np.ones(len(kept), np.bool_)
-        candidates = points[kept]
-        for place, (region, point) in enumerate(zip(regions, kept, strict=True)):
-            is_vertex[place] = False
-            centre = (1 / (region @ units[point])) @ region
-            lead = ((points[point] - candidates[is_vertex]) @ centre).min(initial=math.inf)
-            is_vertex[place] = lead > LEAD * sizes[point] @ centre
-        if is_vertex.all():
-            return kept, regions
-        kept = kept[is_vertex]
+    envelope, kept = _without_slivers(points, sizes, kept)
+    regions = _regions(envelope)
+    places = [place for place in np.argsort(kept).tolist() if len(regions[place])]
+    return kept[places], _without_repeats([regions[place] for place in places], sizes[kept[places]])
 
 
-def _regions(points: Floats, sizes: Floats, units: Floats) -> list[Floats]:
-    """Where more points tie than there are objectives, the envelope repeats a corner. Each is given once."""
-    envelope = Envelope(points[0], sizes[0], 0.0, points[0])
+def envelope_of(points: Floats, sizes: Floats, allowance: float) -> Envelope:
+    envelope = Envelope(points[0], sizes[0], allowance, points[0])
     for point, size in zip(points[1:], sizes[1:], strict=True):
         envelope.add(point, size)
+    return envelope
+
+
+def _without_slivers(points: Floats, sizes: Floats, kept: Ints) -> tuple[Envelope, Ints]:
+    """The envelope of the points that lead somewhere by more than rounding, and those points by their labels."""
+    candidates, units = kept, _units(sizes)
+    while True:
+        envelope, is_vertex = envelope_of(points[kept], sizes[kept], LEAD), np.ones(len(kept), np.bool_)
+        rivals = points[kept]
+        for place, (region, point) in enumerate(zip(_regions(envelope), kept, strict=True)):
+            is_vertex[place] = False
+            centre = (1 / (region @ units[point])) @ region
+            lead = ((points[point] - rivals[is_vertex]) @ centre).min(initial=math.inf)
+            is_vertex[place] = lead > LEAD * sizes[point] @ centre
+        if is_vertex.all():
+            break
+        kept = kept[is_vertex]
+
+    # Where sizes are far apart, no centre shows every lead. But a point that leads anywhere does so at a corner.
+    dropped = np.setdiff1d(candidates, kept)
+    while len(dropped):
+        weights, floors = (part[envelope.alive] for part in (envelope.corners.weights, envelope.corners.floor))
+        leads = np.array([(weights @ point - floors).max() for point in points[dropped] - LEAD * sizes[dropped]])
+        dropped = dropped[np.argsort(-leads)[: np.count_nonzero(leads > 0)]]
+        if len(dropped):
+            envelope.add(points[dropped[0]], sizes[dropped[0]])
+            kept, dropped = np.append(kept, dropped[0]), dropped[1:]
+    return envelope, kept
+
+
+def _units(sizes: Floats) -> Floats:
+    """Each point's sizes, with the least that any point has in place of a zero."""
+    least = np.where(sizes > 0, sizes, math.inf).min(axis=0)
+    return np.maximum(sizes, np.where(least < math.inf, least, 1.0))
+
+
+def _regions(envelope: Envelope) -> list[Floats]:
     weights, labels = envelope.corners.weights[envelope.alive], envelope.corners.labels[envelope.alive].ravel()
-    start, places = grouped(np.flatnonzero(labels >= 0), labels, len(points))
-    corners, point = weights[places // points.shape[1]], labels[places]
-    shares = corners * units[point]
-    keys = np.column_stack([point, np.rint(2**33 * shares / shares.sum(axis=1, keepdims=True))]).astype(np.int64)
-    first = np.unique(number_rows(keys)[1], return_index=True)[1]
+    start, places = grouped(np.flatnonzero(labels >= 0), labels, envelope.count)
+    return np.split(weights[places // weights.shape[1]], start[1:-1])
+
+
+def _without_repeats(regions: list[Floats], sizes: Floats) -> list[Floats]:
+    """Where more points tie than there are objectives, the envelope repeats a corner, up to rounding."""
+    start, corners, units = offsets(np.array([len(each) for each in regions])), np.concatenate(regions), _units(sizes)
+    keys = [owners(start)[:, None]]
+    for shares in (corners * units[owners(start)], corners * units.max(axis=0), corners * units.min(axis=0)):
+        keys.append(np.rint(2**33 * shares / shares.sum(axis=1, keepdims=True)).astype(np.int64))
+    first = np.unique(number_rows(np.hstack(keys))[1], return_index=True)[1]
     return np.split(corners[first], first.searchsorted(start[1:-1]))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from momdp_dsl.errors import MomdpError
 from momdp_dsl.fronts.graph import Graph, state_edges, with_choices
+from momdp_dsl.fronts.workspace import ROUNDING
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, offsets, owners
 from momdp_dsl.planning.bellman import bellman_of
 from momdp_dsl.planning.budget import Budget
@@ -20,6 +21,7 @@ from momdp_dsl.planning.values import Values, proved_values
 
 # A cycle is fair if its gain is within this share of its own size: 0.1 + 0.2 - 0.3 is not zero in doubles.
 FAIR = 1e-12
+_FITS, _ROUNDINGS = 3, 16
 
 
 class UnlimitedGain(MomdpError):
@@ -66,14 +68,11 @@ def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budg
     if reward[inside].any():
         states = np.unique(owner[inside])
         policy = Routes(graph).trimmed(inside & (home[owner] == owner), inside.copy())
-        trips = _trips_home(graph, Cycles(policy, states, home[states]), budget)
-        if not np.isfinite(trips.sizes).all():
+        if not _fit_potential(problem, reward, Cycles(policy, states, home[states]), potential, budget):
             return None
-        size, is_away = np.zeros(len(home)), home[states] != states
-        potential[states], size[states] = (part[:, 0] * is_away for part in trips)
-        shaped = problem.bellman.advantages(reward, potential, budget).value
-        around = problem.bellman.advantages(abs(reward), size, budget).value + 2 * size[owner]
-        shaped[inside & (abs(shaped) <= FAIR * around)] = 0.0
+        shaped, error = problem.bellman.advantages(reward, potential, budget)
+        rounding = _ROUNDINGS * (error + ROUNDING * abs(potential)[owner] * problem.bellman.moves.leave)
+        shaped[inside & (abs(shaped) <= FAIR * abs(reward) + rounding)] = 0.0
         graph = graph._replace(reward=shaped[:, None].copy())
         inside, home = _end_components(graph, inside & (shaped == 0), budget)
     if (home == np.arange(len(home))).all():
@@ -89,6 +88,23 @@ def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budg
         Graph(choice_start, *choices, home[graph.target[edges]].astype(np.int32), graph.weight[edges])
     )
     return Merged(smaller, smaller.origin.searchsorted(home), potential)
+
+
+def _fit_potential(problem: Problem, reward: Floats, cycles: Cycles, potential: Floats, budget: Budget) -> bool:
+    """Set it so that each of the cycles' steps has the same tiny share of its own reward left. False on overflow.
+
+    A long trip home is known only to a share of its whole size, so what that leaves is solved for again.
+    """
+    states, home = cycles.states, cycles.states.searchsorted(cycles.home)
+    for _ in range(_FITS):
+        left = problem.bellman.advantages(reward, potential, budget).value
+        trips = _trips_home(problem.graph._replace(reward=np.column_stack([left, abs(reward)])), cycles, budget).values
+        if not np.isfinite(trips).all():
+            return False
+        gain, size = trips.T
+        step = gain - size * np.divide(gain, size, out=np.zeros_like(gain), where=size > 0)[home]
+        potential[states] += step * (states != cycles.home)
+    return True
 
 
 def _end_components(graph: Graph, allowed: Bools, budget: Budget) -> tuple[Bools, Ints]:

@@ -56,7 +56,9 @@ class _Watch:
         self._least = self._least_of_this_policy = math.inf
         self._setbacks = self._noisy_rounds = self._stalled_rounds = 0
 
-    def goes_on(self, residual: Number, noise: Number, has_switched: bool) -> bool:
+    def goes_on(self, residual: Number, noise: Number, has_switched: bool, has_cycled: bool) -> bool:
+        # Rounding can make a fair cycle look as if it gained, round after round.
+        self._noisy_rounds += residual < noise or (has_cycled and 2 * residual >= self._least)
         self._setbacks = 0 if residual < self._least else self._setbacks + 1
         self._least = min(self._least, residual)
         if self._setbacks >= MOST_SETBACKS:
@@ -64,7 +66,6 @@ class _Watch:
         is_stalled = not has_switched and 2 * residual >= self._least_of_this_policy
         self._stalled_rounds = self._stalled_rounds + 1 if is_stalled else 0
         self._least_of_this_policy = math.inf if has_switched else min(self._least_of_this_policy, residual)
-        self._noisy_rounds += residual < noise
         return self._stalled_rounds < MOST_STALLED_ROUNDS and self._noisy_rounds < MOST_NOISY_ROUNDS
 
 
@@ -136,7 +137,7 @@ class PolicyIteration:
                 return
             largest = abs(values).max()
             noise = NOISE_UNITS * bellman.arithmetic.unit * largest
-            if largest > self.limit or not watch.goes_on(residual, noise, has_switched):
+            if largest > self.limit or not watch.goes_on(residual, noise, has_switched, has_cycled):
                 return
             progress.report(f"policy iteration, residual {float(residual):.2g}")
             # On a chain that lingers, a switch on rough values can lose nearly all.

@@ -30,7 +30,7 @@ TIE = 1e-12
 EDGES_FOR_THREADS = 50_000
 # However short the time limit, solving gets LEAST_SECONDS. After INSURE_AFTER or a tenth of its time, it proves a
 # policy's value to fall back on. Once it is stopped, GRACE_SECONDS remain to prove what it has.
-LEAST_SECONDS, INSURE_AFTER, GRACE_SECONDS = 0.3, 5.0, 1.0
+LEAST_SECONDS, INSURE_AFTER, GRACE_SECONDS = 0.3, 2.0, 1.0
 
 
 class Stationary(NamedTuple):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from momdp_dsl.errors import LimitError
-from momdp_dsl.fronts.hulls import vertices
+from momdp_dsl.fronts.hulls import envelope_of, vertices
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.model.model import Model
 from momdp_dsl.planning.budget import INTERRUPTED, OverBudget
@@ -51,17 +51,17 @@ def solve(model: Model, options: FrontOptions) -> SolvedFront:
     points, sizes = hull.points, hull.sizes
     kept, weights = vertices(points, sizes)
     direction = goal.direction(points[kept], sizes[kept])
-    epsilon = (hull.gap(direction) + _lost(points, sizes, kept, weights, direction)) * direction
+    epsilon = (hull.gap(direction) + _lost(points, sizes, kept, direction)) * direction
     actions = np.array([problem.graph.action[hull.solutions[vertex].policy[:-1]] for vertex in kept])
     policies = Policies(partial(stationary_policy, model.observations[problem.origin[:-1]], actions), range(len(kept)))
     return SolvedFront(points[kept], sizes[kept], policies, epsilon, stopped if epsilon.any() else None, weights)
 
 
-def _lost(points: Floats, sizes: Floats, kept: Ints, regions: list[Floats], scale: Floats) -> float:
+def _lost(points: Floats, sizes: Floats, kept: Ints, scale: Floats) -> float:
     """How far the points that are no vertices lie above those that are, in units of `scale`, rounding aside."""
     if len(kept) == len(points):
         return 0.0
-    corners, vertex = np.concatenate(regions), np.repeat(kept, [len(region) for region in regions])
-    floors, units = (corners * (points + DROPPED_SHARE * sizes)[vertex]).sum(axis=1), corners @ scale
-    dropped = np.delete(points - DROPPED_SHARE * sizes, kept, axis=0)
+    envelope = envelope_of(points[kept], sizes[kept], DROPPED_SHARE)
+    corners, floors = envelope.corners.weights[envelope.alive], envelope.corners.floor[envelope.alive]
+    dropped, units = np.delete(points - DROPPED_SHARE * sizes, kept, axis=0), corners @ scale
     return max(0.0, *(float(((corners @ point - floors) / units).max()) for point in dropped))

@@ -35,7 +35,7 @@ def rooms(unit, seed):
 
 @pytest.mark.usefixtures("first_rung")
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("unit", [0, 0.25], ids=["no rewards", "rewards that cancel"])
+@pytest.mark.parametrize("unit", [0, 0.25, 0.1], ids=["no rewards", "rewards that cancel", "rewards that nearly do"])
 def test_fair_cycles_are_merged_for_a_proof(unit, seed, watch):
     model, optimum = rooms(unit, seed)
     merges = watch(ceilings, "merged_cycles")

@@ -311,3 +311,24 @@ def test_a_front_that_ends_only_by_underflow_is_bounded():
     assert not result.exact
     for worth in 0.5 ** np.arange(60):
         assert (result.front * [1, -1] + result.epsilon >= [worth, -worth]).all(axis=1).any()
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        [(0, 2000, 6000), (0, 2e-9, 5e9)],
+        [(0, 0.002, 1000), (0, 2e9, 0), (5000, -5000, -0.009), (-4e6, 0, 2000)],
+        [(0, -2, 0), (0, -8000, 7e-6), (-7000, -2, 6e6)],
+    ],
+)
+def test_a_vertex_is_kept_however_far_apart_the_sizes_are(points):
+    actions = "\n".join(f"action take{place} {{ reward {point}; end }}" for place, point in enumerate(points))
+    result = md.solve(md.loads(f"maximize a, b, c\n{actions}"), "convex")
+    assert result.exact
+    assert result.front.tolist() == sorted(map(list, points))
+
+
+@pytest.mark.parametrize(("discount", "value"), [(0.999999999, 1e9), (1 - 2.0**-40, 2.0**40)])
+def test_a_discount_is_the_decimal_written_or_the_float_computed(discount, value):
+    result = md.solve(md.loads(f"maximize x; discount {discount!r}; action go {{ x += 1 }}"))
+    assert result.front.item() == pytest.approx(value, rel=1e-12)

@@ -24,6 +24,7 @@ _MOST_STEPS = {"weighted": 20_000_000, "stamps": 1_000_000, "exhaustive": 1_000_
 _MOST_STAMP_BYTES = 1 << 30
 _HURRIED_SET_SIZE = 8
 _STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of a time limit, under the weighted update
+_SECONDS_AFTER_CTRL_C = 1.0
 _NO_POLICY = (
     "no policy has been seen to end (truncation is no ending); "
     "if one can, give it more steps, and otherwise a discount below 1"
@@ -90,6 +91,7 @@ class PqLearner(ExploringLearner[LearnedFront]):
     def _policies(self, set_size: int) -> tuple[Controllers, Floats, str | None] | None:
         if self.sets is None:
             seconds = max((self.options.time_limit or math.inf) - self.seconds, _LEAST_PLANNING_SECONDS)
+            seconds = min(seconds, _SECONDS_AFTER_CTRL_C) if self.stopped == INTERRUPTED else seconds
             return weighted.plan_policies(self.experience, self.world.discount, set_size, clock() + seconds)
         recovered = paper.recover_policies(self.sets, self.experience, self.world.discount)
         return recovered and (*recovered, None)

@@ -118,7 +118,10 @@ def _end_components(graph: Graph, allowed: Bools, budget: Budget) -> tuple[Bools
         choice = np.flatnonzero(inside)[owners(kept.edge_start)]
         leaving = choice[components.of_node[kept.target] != components.of_node[owner[choice]]]
         if len(leaving) == 0:
-            return inside, components.members[components.start[components.of_node]]
+            # Trips to a state that is seldom entered would be long, and known less well.
+            inflow = np.bincount(kept.target, kept.weight, len(components.of_node))
+            most_entered = np.lexsort((-inflow, components.of_node))
+            return inside, most_entered[components.start[components.of_node]]
         inside[leaving] = False
 
 

@@ -49,3 +49,14 @@ def test_a_slight_gain_among_fair_cycles_is_refused():
     model[ROOM + 3][1] = choice((reward[0] + 1e-6,), stop, list(onward))
     with pytest.raises(md.MomdpError, match="can be improved without limit"):
         md.solve(spec_of(model), weights=[1])
+
+
+def test_a_fair_cycle_with_a_state_that_is_hardly_ever_entered_is_proved():
+    spec = md.loads("""maximize x; states up, down, aside, out, done; actions go, leave; start up; terminal done
+    up, go -> down reward 274877906944
+    down, go -> 1e-15: aside | _: up reward -274877906944
+    aside, go -> up reward -274877906944
+    aside, leave -> out
+    out, go -> 1e-15: done | _: up""")
+    result = md.solve(spec, weights=[1])
+    assert (result.optimal, result.bound) == (True, pytest.approx(274877906944e15))

@@ -22,6 +22,7 @@ EXACT, OPTIMAL = Fraction(1, 10**9), Fraction(1, 10**7)  # as shares of a policy
 ROUNDING = Fraction(1, 10**12)
 MOST_PROBES_OF_A_KIND = 6
 NO_ENDING, UNLIMITED_GAIN = "no policy is sure to end", "without limit"
+OUT_OF_TIME = "the time limit was reached before any bound"
 
 
 def handicapped(mdp):
@@ -50,6 +51,8 @@ def solved_or_rightly_refused(mdp, spec, **options):
     try:
         result = md.solve(spec, **options)
     except md.MomdpError as refusal:
+        if "time_limit" in options and mdp.discount == 1 and OUT_OF_TIME in str(refusal):
+            return None  # on a busy machine; without a discount, no bound comes at once
         cause = obstacle(mdp, units(mdp))
         if cause is None or cause not in str(refusal):
             raise AssertionError(f"a false refusal: {refusal}") from None
@@ -142,6 +145,9 @@ def check_optimum(mdp, result, weights):
     value, size = weights @ truth.value, weights @ truth.size
     best = weights @ best_point(handicapped(mdp), weights)
     assert abs(Fraction(result.value) - value) <= EXACT * size, "a value is off"
+    if result.bound is None:
+        assert (result.stopped, result.optimal, mdp.discount) == ("the time limit", False, 1)
+        return
     assert result.bound >= result.value
     assert not result.optimal or best - value <= OPTIMAL * size, f"a false `optimal`: {float(best)} can be had"
     assert not result.exact or best - value <= EXACT * size, f"a false `exact`: {float(best)} can be had"

@@ -10,6 +10,7 @@ import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, offsets, owners
+from momdp_dsl.pareto.workspace import ROUNDING
 from momdp_dsl.planning.bellman import bellman_of
 from momdp_dsl.planning.budget import Budget
 from momdp_dsl.planning.components import strong_components
@@ -20,6 +21,7 @@ from momdp_dsl.planning.values import Values, proved_values
 
 # A cycle is fair if its gain is within this share of its own size: 0.1 + 0.2 - 0.3 is not zero in doubles.
 FAIR = 1e-12
+_FITS, _ROUNDINGS = 3, 16
 
 
 class UnlimitedGain(MomdpError):
@@ -66,14 +68,11 @@ def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budg
     if reward[inside].any():
         states = np.unique(owner[inside])
         policy = Routes(graph).trimmed(inside & (home[owner] == owner), inside.copy())
-        trips = _trips_home(graph, Cycles(policy, states, home[states]), budget)
-        if not np.isfinite(trips.sizes).all():
+        if not _fit_potential(problem, reward, Cycles(policy, states, home[states]), potential, budget):
             return None
-        size, is_away = np.zeros(len(home)), home[states] != states
-        potential[states], size[states] = (part[:, 0] * is_away for part in trips)
-        shaped = problem.bellman.advantages(reward, potential, budget).value
-        around = problem.bellman.advantages(abs(reward), size, budget).value + 2 * size[owner]
-        shaped[inside & (abs(shaped) <= FAIR * around)] = 0.0
+        shaped, error = problem.bellman.advantages(reward, potential, budget)
+        rounding = _ROUNDINGS * (error + ROUNDING * abs(potential)[owner] * problem.bellman.moves.leave)
+        shaped[inside & (abs(shaped) <= FAIR * abs(reward) + rounding)] = 0.0
         graph = graph._replace(reward=shaped[:, None].copy())
         inside, home = _end_components(graph, inside & (shaped == 0), budget)
     if (home == np.arange(len(home))).all():
@@ -91,6 +90,23 @@ def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budg
     return Merged(smaller, smaller.origin.searchsorted(home), potential)
 
 
+def _fit_potential(problem: Problem, reward: Floats, cycles: Cycles, potential: Floats, budget: Budget) -> bool:
+    """Set it so that each of the cycles' steps has the same tiny share of its own reward left. False on overflow.
+
+    A long trip home is known only to a share of its whole size, so what that leaves is solved for again.
+    """
+    states, home = cycles.states, cycles.states.searchsorted(cycles.home)
+    for _ in range(_FITS):
+        left = problem.bellman.advantages(reward, potential, budget).value
+        trips = _trips_home(problem.graph._replace(reward=np.column_stack([left, abs(reward)])), cycles, budget).values
+        if not np.isfinite(trips).all():
+            return False
+        gain, size = trips.T
+        step = gain - size * np.divide(gain, size, out=np.zeros_like(gain), where=size > 0)[home]
+        potential[states] += step * (states != cycles.home)
+    return True
+
+
 def _end_components(graph: Graph, allowed: Bools, budget: Budget) -> tuple[Bools, Ints]:
     """The allowed choices that a policy can repeat for ever, and for each state the one that stands for its group."""
     routes, owner, inside = Routes(graph), owners(graph.choice_start), allowed & ~graph.may_stop
@@ -102,7 +118,10 @@ def _end_components(graph: Graph, allowed: Bools, budget: Budget) -> tuple[Bools
         choice = np.flatnonzero(inside)[owners(kept.edge_start)]
         leaving = choice[components.of_node[kept.target] != components.of_node[owner[choice]]]
         if len(leaving) == 0:
-            return inside, components.members[components.start[components.of_node]]
+            # Trips to a state that is seldom entered would be long, and known less well.
+            inflow = np.bincount(kept.target, kept.weight, len(components.of_node))
+            most_entered = np.lexsort((-inflow, components.of_node))
+            return inside, most_entered[components.start[components.of_node]]
         inside[leaving] = False
 
 

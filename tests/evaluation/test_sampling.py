@@ -16,7 +16,9 @@ from momdp_dsl.model import compiled
 CORRIDOR = "minimize t; var x: 0..4000 = 0; action go { x += 1; t += 1 }; terminal when x == 4000"
 CANCELS = """maximize net; var t: 0..3 = 0; terminal when t == 3; utility root = sqrt(net)
 action go { net += [0.3, -0.1, -0.2][t]; t += 1 }"""
-COIN = "maximize a, b; var t: 0..3 = 0; terminal when t == 3; action go { t += 1; chance 0.5 { a += 1 } else { b += 9 } }"
+COIN = (
+    "maximize a, b; var t: 0..3 = 0; terminal when t == 3; action go { t += 1; chance 0.5 { a += 1 } else { b += 9 } }"
+)
 
 
 def go(state):

@@ -12,10 +12,13 @@ from contextvars import ContextVar
 from momdp_dsl.base.text import printable
 
 _QUOTED_OR_FLAG = re.compile(
-    r"""`[^`]*`|(?<![^\s(])--(?:set (?P<constant>\w+)=(?P<value>[\w.]*\w)|algo (?P<algo>[a-z]+(?:-q)?)\b"""
-    r"|column (?P<role>\w+)=NAME|decimal (?P<mark>[.,])|(?P<name>[a-z][a-z0-9]*(?:-[a-z0-9]+)*))"
+    r"""`[^`]*` | (?<![^\s(]) -- (?:
+        (?P<table>set|column) [ ] (?P<key>\w+) = (?P<entry>[\w.]*\w)
+        | (?P<wordy>algo|decimal|device) [ ] (?!(?:before|one|with|and|or|is|takes)\b) (?P<word>[a-z]+(?:-q)?\b|[.,])
+        | (?P<name>[a-z][a-z0-9]*(?:-[a-z0-9]+)*) (?:[ ] (?P<value>"[^"]*"|\d+(?![\w%,.:]\S)))?
+    )""",
+    re.VERBOSE,
 )
-_NOT_ALGORITHMS = {"before", "with", "and", "or", "is", "takes"}
 _KEYWORDS = {"set": "constants", "column": "columns", "mix": "mix=True"}
 _is_in_command = ContextVar("is_in_command", default=False)
 
@@ -29,7 +32,8 @@ class MomdpError(Exception):
 
     def __str__(self) -> str:
         lines = [*self.cause.split("\n"), *(f"fix: {fix}" for fix in self.args[1:])]
-        return "\n".join(printable(line if _is_in_command.get() else _with_keywords(line)) for line in lines)
+        lines = lines if _is_in_command.get() else [_QUOTED_OR_FLAG.sub(_as_keyword, line) for line in lines]
+        return "\n".join(map(printable, lines))
 
 
 class LimitError(MomdpError):
@@ -49,16 +53,12 @@ def in_command() -> Iterator[None]:
         _is_in_command.reset(token)
 
 
-def _with_keywords(line: str) -> str:
-    def keyword(match: re.Match[str]) -> str:
-        if match["constant"]:
-            return f'constants={{"{match["constant"]}": {match["value"]}}}'
-        if match["role"]:
-            return f'columns={{"{match["role"]}": NAME}}'
-        if match["mark"]:
-            return f'decimal="{match["mark"]}"'
-        if match["algo"]:
-            return f"`algo` {match['algo']}" if match["algo"] in _NOT_ALGORITHMS else f'algo="{match["algo"]}"'
-        return f"`{_KEYWORDS.get(match['name'], match['name'].replace('-', '_'))}`" if match["name"] else match[0]
-
-    return _QUOTED_OR_FLAG.sub(keyword, line)
+def _as_keyword(match: re.Match[str]) -> str:
+    if match["table"]:
+        return f'{_KEYWORDS[match["table"]]}={{"{match["key"]}": {match["entry"]}}}'
+    if match["wordy"]:
+        return f'{match["wordy"]}="{match["word"]}"'
+    if not match["name"]:
+        return match[0]
+    keyword = _KEYWORDS.get(match["name"], match["name"].replace("-", "_"))
+    return f"{keyword}={match['value']}" if match["value"] else f"`{keyword}`"

@@ -6,7 +6,6 @@ carried forward outcome by outcome. Where either is too much, or there is no mod
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from momdp_dsl.evaluation.expected import Unending, absolute, expected_return, e
 from momdp_dsl.evaluation.foreign import ForeignPolicy
 from momdp_dsl.evaluation.sampling import EpisodeLimits, Source, finite_chain, limits_for, sample
 from momdp_dsl.kernels.arrays import Bools, Floats
+from momdp_dsl.model.analysis import has_chance
 from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.accruing import AccruingPolicy
@@ -107,7 +107,8 @@ def _mean(source: Source, policy: BatchPolicy, utility: Utility | None) -> Mean:
 def _sampled(source: Source, policy: BatchPolicy, limits: EpisodeLimits) -> Distribution:
     returns, is_certain = sample(source, policy, limits)
     distinct, counts = merged(returns, np.ones(len(returns)))
-    return replace(Distribution(distinct, counts / len(returns), len(returns)), is_certain=is_certain)
+    is_certain |= len(distinct) == 1 and source.model_if_small is not None and not has_chance(source.model_if_small)
+    return Distribution(distinct, counts / len(returns), len(returns), is_certain)
 
 
 def _fitted(program: Program, policy: Any) -> BatchPolicy:

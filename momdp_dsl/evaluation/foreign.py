@@ -18,10 +18,10 @@ import gymnasium
 import numpy as np
 
 from momdp_dsl.base.foreign import AgentFailure, blaming, parameters_of, wanted_keywords
-from momdp_dsl.evaluation.chains import Chain, chain_of, choices_of
-from momdp_dsl.kernels.arrays import Ints
+from momdp_dsl.evaluation.chains import Chain, chain_of
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.model.model import END, Model
-from momdp_dsl.policies.policy import BatchPolicy, Situations
+from momdp_dsl.policies.policy import BatchPolicy, Situations, first_offered
 
 # Unrolling one policy gives up past this many bytes of copies. Each question put to a copy counts some bytes more.
 MAX_COPIED_BYTES, BYTES_PER_QUESTION = 50_000_000, 500
@@ -46,7 +46,8 @@ class ForeignPolicy(BatchPolicy):
     def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
         if memory[0] == _FRESH:
             self.reset()
-        action = _answer(self.policy, self.question(seen, 0, memory[0] == _FRESH), seen.masks.shape[1])
+        question = self.question(seen.observations[0], seen.masks[0], None if memory[0] == _FRESH else seen.rewards[0])
+        action = _answer(self.policy, question, seen.masks.shape[1])
         return np.array([action]), np.array([_BEGUN])
 
     def reset(self) -> None:
@@ -54,9 +55,9 @@ class ForeignPolicy(BatchPolicy):
             with blaming("a policy's reset"):
                 self.policy.reset()
 
-    def question(self, seen: Situations, row: int, is_first: bool) -> Question:
-        known = {"reward": None if is_first else seen.rewards[row].copy(), "mask": seen.masks[row].astype(np.int8)}
-        return seen.observations[row].copy(), {name: known[meaning] for name, meaning in self._keywords.items()}
+    def question(self, observation: Ints, mask: Bools, reward: Floats | None) -> Question:
+        known = {"reward": None if reward is None else reward.copy(), "mask": mask.astype(np.int8)}
+        return observation.copy(), {name: known[meaning] for name, meaning in self._keywords.items()}
 
     def unrolled(self, model: Model) -> Chain | None:
         if model not in self._chains:
@@ -70,14 +71,16 @@ class ForeignPolicy(BatchPolicy):
         """Copies miss random draws, and memory kept outside the policy. Outcomes are drawn evenly, to try rare ones."""
         random, steps = Random(0), 0
         for _ in range(TRIAL_EPISODES):
-            node, memory = random.choice(chain.start_target.tolist()), np.array([_FRESH])
-            reward = np.zeros((1, chain.reward_rows.shape[1]))
+            self.reset()
+            node, reward = random.choice(chain.start_target.tolist()), None
             while node != END and steps < TRIAL_STEPS:
-                choice, memory = choices_of(model, self, memory, chain.state[[node]], reward)
-                if choice[0] != chain.choice[node]:
+                state, mask = chain.state[node], np.zeros(len(model.program.actions), np.bool_)
+                mask[model.action[model.choice_start[state] : model.choice_start[state + 1]]] = True
+                action = _answer(self.policy, self.question(model.observations[state], mask, reward), len(mask))
+                if first_offered(mask, action) != chain.action[node]:
                     return False
                 outcome = random.randrange(chain.outcome_start[node], chain.outcome_start[node + 1])
-                node, reward, steps = chain.target[outcome], chain.rewards_of(outcome)[None], steps + 1
+                node, reward, steps = chain.target[outcome], chain.rewards_of(outcome), steps + 1
         return True
 
 
@@ -107,7 +110,8 @@ class _Copies(BatchPolicy):
             self._spent += len(self._frozen[before]) + BYTES_PER_QUESTION
             if self._spent > MAX_COPIED_BYTES:
                 raise _CannotCopy
-            copy, question = self._thaw(self._frozen[before]), self._original.question(seen, row, before == _FRESH)
+            copy, reward = self._thaw(self._frozen[before]), None if before == _FRESH else seen.rewards[row]
+            question = self._original.question(seen.observations[row], seen.masks[row], reward)
             try:
                 actions[row] = _answer(copy, question, seen.masks.shape[1])
             except AgentFailure:

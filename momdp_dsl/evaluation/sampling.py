@@ -31,17 +31,16 @@ class EpisodeLimits(NamedTuple):
     most: int
     steps: int  # in all; it decides between those two
     longest: int  # at discount 1, so many steps without an ending are an overrun
+    faded: float = 1e-6  # an episode is cut once its discount has fallen this low
     seed: int = 2**61  # far from a learner's, so that scoring does not replay the episodes it learned from
 
 
 # By what a step costs: compiled, in a batch of NumPy, in a user's own Python, or in someone else's environment.
 COMPILED = EpisodeLimits(50, 20_000, 5_000_000, 1_000_000)
 BATCHED = EpisodeLimits(2_000, 20_000, 500_000, 100_000)
-FOREIGN = EpisodeLimits(200, 50_000, 500_000, 100_000)
+FOREIGN = EpisodeLimits(200, 50_000, 500_000, 100_000, faded=1e-12)
 OUTSIDE = EpisodeLimits(30, 10_000, 300_000, 100_000, seed=2**31 - 1)  # a seed that any environment takes
 OUTSIDE_NETWORK = OUTSIDE._replace(steps=30_000)
-# An episode is cut once its discount has fallen this low.
-NEGLIGIBLE_DISCOUNT = 1e-6
 # After an overrun, a policy that is proved to end gets this many steps in one episode, and this many in all.
 LONGEST_THAT_ENDS, MOST_STEPS = 200_000_000, 2_000_000_000
 # However many episodes run side by side, they get this many steps for one of them to end.
@@ -105,17 +104,17 @@ def play(episodes: Copies | OutsideEpisode, policy: BatchPolicy, discount: float
     yield moves, returns
 
 
-def cut_of(program: Program, longest: int) -> Cut:
+def cut_of(program: Program, limits: EpisodeLimits) -> Cut:
     if program.horizon is None and program.discount < 1:
-        return Cut(float(program.discount), math.ceil(math.log(NEGLIGIBLE_DISCOUNT, program.discount)))
-    return Cut(float(program.discount), program.horizon or longest)
+        return Cut(float(program.discount), math.ceil(math.log(limits.faded, program.discount)))
+    return Cut(float(program.discount), program.horizon or limits.longest)
 
 
 def _loop(compiled: CompiledSpec, policy: BatchPolicy, limits: EpisodeLimits) -> Loop:
-    program, cut = compiled.program, cut_of(compiled.program, limits.longest)
+    program, cut = compiled.program, cut_of(compiled.program, limits)
     if not isinstance(policy, ControllerPolicy):
         count = 1 if policy.plays_alone else min(limits.fewest, max(_BATCH_CELLS // (len(program.actions) + 256), 1))
-        return _batch_loop(Copies(program, count, limits.seed), policy, program, limits.longest)
+        return _batch_loop(Copies(program, count, limits.seed), policy, program, limits)
     if limits.fewest >= EPISODES_FOR_A_MODEL:
         with suppress(MomdpError):  # the model has a fault that this policy may never meet
             if model := compiled.model_within(min(limits.fewest // EPISODES_PER_STATE, MAX_MODEL_STATES)):
@@ -123,8 +122,10 @@ def _loop(compiled: CompiledSpec, policy: BatchPolicy, limits: EpisodeLimits) ->
     return controller_loop(program, policy, cut, limits.seed)
 
 
-def _batch_loop(episodes: Copies | OutsideEpisode, policy: BatchPolicy, program: Program, longest: int) -> Loop:
-    can_overrun, cut = program.discount == 1 and program.horizon is None, cut_of(program, longest)
+def _batch_loop(
+    episodes: Copies | OutsideEpisode, policy: BatchPolicy, program: Program, limits: EpisodeLimits
+) -> Loop:
+    can_overrun, cut = program.discount == 1 and program.horizon is None, cut_of(program, limits)
 
     def loop(returns: Floats, _: int) -> tuple[int, int]:
         steps, running, last_ending = 0, len(episodes.ended), 0
@@ -133,7 +134,7 @@ def _batch_loop(episodes: Copies | OutsideEpisode, policy: BatchPolicy, program:
             if (still := len(episodes.ended) - int(np.count_nonzero(episodes.ended))) < running:
                 running, last_ending = still, taken
             # A step costs about as much as a hundred of its rows, so fewer rows get more steps.
-            patience = max(longest * 100 // (running + 99), PATIENCE, policy.planned_steps)
+            patience = max(limits.longest * 100 // (running + 99), PATIENCE, policy.planned_steps)
             if can_overrun and taken - last_ending > patience:
                 return OVERRUN, steps
             if not can_overrun and taken == cut.length:
@@ -165,7 +166,7 @@ def _after_overrun(compiled: CompiledSpec, policy: BatchPolicy, limits: EpisodeL
         return None if model is None or has_cycle(model) else _run(_loop(compiled, policy, roomy), roomy, program)
     length = expected_length(chain)
     affordable = int(MOST_STEPS / length) if 20 * length < LONGEST_THAT_ENDS else 0
-    loop = chain_loop(chain, cut_of(program, LONGEST_THAT_ENDS), limits.seed)
+    loop = chain_loop(chain, cut_of(program, roomy), limits.seed)
     if limits.fewest <= affordable and (found := _run(loop, roomy, program)):
         return found
     fewer = [f"simulate at most {affordable:,} episodes"] if 0 < affordable < limits.fewest else []
@@ -179,7 +180,7 @@ def _after_overrun(compiled: CompiledSpec, policy: BatchPolicy, limits: EpisodeL
 
 def _outside_sample(outside: OutsideEnv, policy: BatchPolicy, limits: EpisodeLimits) -> Sample | None:
     episode = OutsideEpisode(outside, limits.seed, real=policy.sees_accrued)
-    loop = _batch_loop(episode, policy, outside.program, limits.longest)
+    loop = _batch_loop(episode, policy, outside.program, limits)
     first = _run(loop, limits._replace(most=min(limits.most, ALIKE_EPISODES)), outside.program)
     if first is None or not (episode.has_drawn() or np.ptp(first.returns, axis=0).any()):
         return first and first._replace(is_certain=True)

@@ -9,6 +9,10 @@ from momdp_dsl.model.model import END, Model
 UNSEEN, ON_PATH, FINISHED = range(3)
 
 
+def has_chance(model: Model) -> bool:
+    return len(model.target) > len(model.action) or len(model.start_target) > 1
+
+
 def has_cycle(model: Model) -> bool:
     """Whether some episode can come back to a state. A horizon rules that out, since the step count is in the state."""
     if model.program.horizon is not None:

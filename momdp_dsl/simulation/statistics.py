@@ -10,7 +10,7 @@ from momdp_dsl.base.text import aligned, counted, number, printable, table
 from momdp_dsl.compiler.copies import RESTART, Copies
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.evaluation.evaluator import Tickets
-from momdp_dsl.evaluation.sampling import cut_of, limits_for, play, sample
+from momdp_dsl.evaluation.sampling import BATCHED, cut_of, limits_for, play, sample
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.policies.policy import BatchPolicy
@@ -127,7 +127,7 @@ def statistics(returns: Floats, signs: Floats, alpha: float) -> dict[str, Any]:
 def traced(program: Program, tickets: Tickets, seed: int) -> list[dict[str, Any]]:
     """One episode, with rewards in the spec's own signs. `accrued` is the discounted sum so far."""
     _, policy = tickets[np.random.default_rng(seed).choice(len(tickets), p=[share for share, _ in tickets])]
-    episode, length = Copies(program, 1, seed), min(cut_of(program, MAX_TRACED_STEPS).length, MAX_TRACED_STEPS)
+    episode, length = Copies(program, 1, seed), min(cut_of(program, BATCHED).length, MAX_TRACED_STEPS)
     steps: list[dict[str, Any]] = []
     state = None
     for (move,), (accrued,) in islice(play(episode, policy, program.discount), length + 1):

@@ -7,7 +7,7 @@ import numpy as np
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.diagnostics import Diagnostic
-from momdp_dsl.model.analysis import has_cycle
+from momdp_dsl.model.analysis import has_chance, has_cycle
 from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.solvers.fronts import FrontOptions, posed
@@ -47,7 +47,7 @@ def check(spec: SpecLike) -> Checked:
         transitions=model.transitions,
         discount=program.discount,
         horizon=program.horizon,
-        stochastic=len(model.target) > len(model.action) or len(model.start_target) > 1,
+        stochastic=has_chance(model),
         cyclic=cyclic,
         can_end=bool(np.min(model.target, initial=0) == END or model.start_target[0] == END),
         seconds=clock() - began,

@@ -88,7 +88,7 @@ def solve(
         )
     if algo not in LEARNERS:
         raise MomdpError(
-            f"{algo} needs a model, and an environment gives only steps", f"choose --algo {' or '.join(LEARNERS)}"
+            f"{algo} needs a model, and an environment gives only steps", f"give --algo one of: {', '.join(LEARNERS)}"
         )
     with _opened(outside, constants or {}) as source:
         if isinstance(record, UtilityOptions) and record.utility is None:

@@ -78,7 +78,7 @@ class Chain {
         for (const [accrued, mass] of masses) {
           successors.forEach((next, branch) => {
             const share = mass * this.probability[first + branch];
-            add(isOver ? END : next, accrued + weight * rewards[first + branch], share);
+            add(isOver ? END : next, accrue(accrued, weight * rewards[first + branch]), share);
             if (next !== END) left += share;
           });
         }
@@ -101,7 +101,9 @@ class Chain {
       for (let weight = 1; pair !== END && weight >= NEGLIGIBLE && steps < lastStep; weight *= this.discount, steps++) {
         const first = this.outcomeStart[this.choice[pair]];
         const branch = draw(this.probability, first, this.outcomeStart[this.choice[pair] + 1]);
-        for (let at = 0; at < totals.length; at++) totals[at] += weight * this.reward[at][first + branch];
+        for (let at = 0; at < totals.length; at++) {
+          totals[at] = accrue(totals[at], weight * this.reward[at][first + branch]);
+        }
         pair = this.successor[this.successorStart[pair] + branch];
       }
       if (steps === lastStep) cut++;
@@ -109,6 +111,12 @@ class Chain {
     }
     return { episodes, cut, marginals: counts.map((count) => marginalOf(count, episodes)) };
   }
+}
+
+// As in Python, what rounding leaves of a cancellation is zero.
+function accrue(accrued, gain) {
+  const total = accrued + gain;
+  return Math.abs(total) > 1e-13 * Math.abs(gain) || Math.abs(total) >= 1 ? total : 0;
 }
 
 // Sums that differ only by rounding count as one.

@@ -122,10 +122,10 @@ def test_a_policy_that_never_ends_has_no_worth(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "give a spec, or --env"),
+        ({}, "give a spec, or `env`"),
         ({"spec": "terrain", "env": "Fork-v0"}, "not both"),
-        ({"env": "Fork-v0", "algo": "exact"}, "exact needs a model.*\n.*pq or cdqn"),
-        ({"env": "Fork-v0", "algo": "cdqn"}, r'--utility "min\(r0, r1\)"'),
+        ({"env": "Fork-v0", "algo": "exact"}, "exact needs a model.*\n.*pq, cdqn"),
+        ({"env": "Fork-v0", "algo": "cdqn"}, r'utility="min\(r0, r1\)"'),
         ({"env": "Fork-v0", "algo": "cdqn", "utility": "r0 + r2"}, "`r2`"),
         ({"env": "Fork-v0", "constants": {"discount": 2}}, "the discount is 2"),
         ({"env": "Fork-v0", "constants": {"horizon": 2}}, "cannot make the environment `Fork-v0`.*horizon"),

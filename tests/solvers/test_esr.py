@@ -7,7 +7,6 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from momdp_dsl.model.compiled import CompiledSpec
 from tests.episodes import episode_return
 from tests.random_specs import END, tables
 
@@ -87,7 +86,6 @@ def test_the_policy_reads_the_reward_in_its_environment():
 def test_sampled_returns_follow_the_exact_distribution():
     spec = md.load("orchard", {"discount": 0.9})
     result = md.solve(spec, "esr")
-    program = CompiledSpec(spec).program
     sampled = result.simulate(episodes=20_000).returns
     for outcome, probability in zip(*result.distribution, strict=True):
         assert np.isclose(sampled, outcome).all(axis=1).mean() == pytest.approx(probability, abs=0.015)

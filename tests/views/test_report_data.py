@@ -1,33 +1,13 @@
 """What the report's page is given, checked without a browser."""
 
-import gzip
-import json
-import re
-from base64 import b64decode
-
-import numpy as np
 import pytest
 
 import momdp_dsl as md
-
-
-def worths_in(chain):
-    """Each point's expected return, from the chain alone."""
-    pairs, reward = len(chain["choice"]), np.array(chain["reward"]).T
-    moves, gains = np.zeros((pairs + 1, pairs + 1)), np.zeros((pairs + 1, reward.shape[1]))  # -1, the end, comes last
-    successors = iter(chain["successor"])
-    for pair, choice in enumerate(chain["choice"]):
-        for outcome in range(*chain["outcomeStart"][choice : choice + 2]):
-            moves[pair, next(successors)] += chain["probability"][outcome]
-            gains[pair] += chain["probability"][outcome] * reward[outcome]
-    values = np.linalg.solve(np.eye(pairs + 1) - chain["discount"] * moves, gains)
-    return chain["startProbability"] @ values[np.reshape(chain["starts"], (-1, len(chain["startProbability"])))]
+from tests.views.pages import page_data, worths_in
 
 
 @pytest.mark.parametrize(("algo", "options"), [("exact", {}), ("convex", {}), ("pq", {"steps": 2000})])
 @pytest.mark.parametrize("name", ["space_traders", "resource_gathering", "home_battery"])
 def test_each_point_is_shown_with_its_own_policy(name, algo, options, tmp_path):
     result = md.solve(name, algo, **options)
-    md.report(result, tmp_path / "page.html", truth=False)
-    packed = re.search(r'id="data"[^>]*>([^<]*)', (tmp_path / "page.html").read_text("utf-8"))[1]
-    assert worths_in(json.loads(gzip.decompress(b64decode(packed)))["chain"]) == pytest.approx(result.front)
+    assert worths_in(page_data(result, tmp_path / "page.html")["chain"]) == pytest.approx(result.front)

@@ -14,6 +14,7 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions
+from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.testing.strategies import specs
 from tests.conftest import EXAMPLES
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock, kernel
+from momdp_dsl.pareto.dominance import nondominated
 
 _PAIRS_AT_ONCE, _PAIRS_PER_SLICE = 1 << 18, 1 << 24
 # By objectives, the points past which a hypervolume takes more than a second or so. It is quick in up to four.
 _MOST_POINTS = {5: 10_000, 6: 1_000, 7: 300, 8: 150, 9: 80, 10: 50, 11: 35, 12: 30}
 _MOST_POINTS_BEYOND = 12
+_MOST_OBJECTIVES_IN_MOOCORE = 31
 
 
 def hypervolume(points: Floats, reference: Floats) -> float:
@@ -18,12 +20,22 @@ def hypervolume(points: Floats, reference: Floats) -> float:
     import moocore
 
     inside = points[(points > reference).all(axis=1)]
+    if len(reference) > _MOST_OBJECTIVES_IN_MOOCORE:
+        return _volume_of_boxes(inside - reference)
     return float(moocore.hypervolume(-inside, ref=-reference)) if len(inside) else 0.0
+
+
+def _volume_of_boxes(corners: Floats) -> float:
+    """Of boxes from the origin. Each adds its own volume, less its overlap with those before it."""
+    corners = corners[nondominated(corners)]
+    return float(sum(box.prod() - _volume_of_boxes(np.minimum(corners[:n], box)) for n, box in enumerate(corners)))
 
 
 def hypervolume_if_quick(points: Floats, reference: Floats, patience: int = 1) -> float | None:
     """None past `patience` times the points that take a second. The time soon grows to hours, and ignores Ctrl-C."""
     count, objectives = int((points > reference).all(axis=1).sum()), len(reference)
+    if objectives > _MOST_OBJECTIVES_IN_MOOCORE:
+        patience = 1  # each further point doubles the time
     too_many = objectives > 4 and count > patience * _MOST_POINTS.get(objectives, _MOST_POINTS_BEYOND)
     return None if too_many else hypervolume(points, reference)
 

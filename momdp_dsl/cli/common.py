@@ -14,15 +14,13 @@ from momdp_dsl.algorithms import ALGORITHMS
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError, flag, in_command
 from momdp_dsl.base.text import printable
+from momdp_dsl.cli import BAD_INPUT, INTERRUPTED
 from momdp_dsl.cli.status import Status
 from momdp_dsl.kernels.jit import on_compile
 from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.loading import parse_value
 
 Command = TypeVar("Command", bound=Callable[..., None])
-
-BAD_INPUT = 2
-INTERRUPTED = 130
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A .momdp file, or a bundled spec's name.")]
 SetOption = Annotated[
@@ -37,9 +35,11 @@ def constants_of(settings: list[str] | None) -> dict[str, Any]:
     for setting in settings or ():
         name, equals, value = setting.partition("=")
         if not equals:
-            raise MomdpError(printable(f"--set takes NAME=VALUE, such as --set discount=0.9, not `{setting}`"))
+            raise MomdpError(
+                f"--set takes NAME=VALUE, not `{printable(setting)}`", "give one such as --set discount=0.9"
+            )
         if name.strip() in constants:
-            raise MomdpError(printable(f"--set {name.strip()} is given more than once; keep one"))
+            raise MomdpError(f"--set {printable(name.strip())} is given more than once", "keep one")
         constants[name.strip()] = parse_value(value)
     return constants
 
@@ -77,7 +77,7 @@ def working() -> Iterator[None]:
         complain(problem)
         raise typer.Exit(BAD_INPUT) from None
     except MemoryError:
-        complain(MomdpError("the machine ran out of memory; make the problem smaller, or lower --memory-limit"))
+        complain(MomdpError("the machine ran out of memory", "make the problem smaller, or lower --memory-limit"))
         raise typer.Exit(BAD_INPUT) from None
     except KeyboardInterrupt:
         warn("Interrupted before there was a result.")

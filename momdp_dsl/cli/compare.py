@@ -1,18 +1,15 @@
 """momdp compare"""
 
 import re
-import signal
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import counted, printable
+from momdp_dsl.cli import BAD_INPUT, INTERRUPTED
 from momdp_dsl.cli.common import (
-    BAD_INPUT,
-    INTERRUPTED,
     JsonOption,
     SetOption,
     complain,
@@ -67,7 +64,7 @@ def command(
     An algorithm's option goes to each algorithm that has it. --epsilon and --memory-limit also set the ground truth's.
     """
     options |= {"seeds": seeds, "every": every, "target": target, "cores": cores}
-    with working(), _surviving_broken_pipes():
+    with working():
         constants, sweep = constants_of(settings), _sweep_of(sweeps)
         try:
             comparison = compare(
@@ -87,19 +84,6 @@ def command(
     raise typer.Exit(BAD_INPUT if comparison.failures else 0)
 
 
-@contextmanager
-def _surviving_broken_pipes() -> Iterator[None]:
-    """A process or scheduler that has gone must not take the command with it."""
-    if not hasattr(signal, "SIGPIPE"):
-        yield
-        return
-    before = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGPIPE, before)
-
-
 def _sweep_of(sweeps: list[str] | None) -> dict[str, list[Any]]:
     swept = {}
     for text in sweeps or ():
@@ -117,7 +101,7 @@ def _values(name: str, text: str) -> Sequence[Any]:
     if ends := re.fullmatch(r"(-?\d{1,15}) *\.\. *(-?\d{1,15})", text):
         whole = range(int(ends[1]), int(ends[2]) + 1)
         if not whole:
-            raise MomdpError(f"the range {text} is empty; put its lower end first")
+            raise MomdpError(f"the range {text} is empty", "put its lower end first")
         if len(whole) > RUNS.value:
             raise RUNS.error(f"the range {text}")
         return whole

@@ -22,9 +22,8 @@ def command(name: Annotated[str | None, typer.Argument(help="The spec to print."
         with working():
             paths = {short.removeprefix("corners/"): path for short, path in specs.items()}
             if (path := paths.get(name.removeprefix("corners/").removesuffix(SUFFIX))) is None:
-                raise MomdpError(
-                    f"no bundled spec is called `{name}`; {nearest(name, specs, '`momdp examples` lists them')}"
-                )
+                fix = nearest(name, specs, "`momdp examples` lists them")
+                raise MomdpError(f"no bundled spec is called `{name}`", fix)
         sys.stdout.buffer.write(path.read_bytes())
         return
     for short, path in specs.items():

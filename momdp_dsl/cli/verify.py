@@ -7,10 +7,9 @@ import typer
 
 from momdp_dsl.algorithms import LEARNERS
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.files import check_writable
 from momdp_dsl.base.foreign import output_diverted
 from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
-from momdp_dsl.verification.junit import write_junit
+from momdp_dsl.verification.junit import begin_junit, write_junit
 from momdp_dsl.verification.report import Check, Report
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE, settings_from
 from momdp_dsl.verification.verify import run_checks
@@ -32,8 +31,7 @@ def command(
         str | None,
         typer.Option(
             metavar="SHARE",
-            help="How far a learner may fall short, as a share of each objective's range or, for a utility, "
-            f"of best minus worst. Default: {DEFAULT_TOLERANCE}.",
+            help=f"How far a learner may fall short, as a share of each range. Default: {DEFAULT_TOLERANCE}.",
         ),
     ] = None,
     within: Annotated[
@@ -53,13 +51,13 @@ def command(
         try:
             wanted = settings_from(algo, agent, seeds=seeds, tolerance=tolerance, within=within, **options)
             yield from run_checks(specs, wanted, constants_of(settings))
-        except MomdpError as problem:  # reported like any other, so that no older JUnit file outlives it
+        except MomdpError as problem:  # a bad option belongs in the JUnit file and the JSON too
             yield Check(verdict="error", summary=str(problem))
 
     checks = []
     with working():
         if junit is not None:
-            check_writable(junit)
+            begin_junit(junit)
         for check in _diverted(run()):
             checks.append(check)
             if check.verdict == "error":

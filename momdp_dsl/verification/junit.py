@@ -4,11 +4,18 @@ import os
 from itertools import groupby
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from momdp_dsl.base.files import atomic_write
+from momdp_dsl.base.files import atomic_write, check_writable
 from momdp_dsl.base.text import printable
 from momdp_dsl.verification.report import NOTHING_TO_CHECK, Check, Report
 
 _TAGS = {"pass": "system-out", "fail": "failure", "unsettled": "failure", "error": "error", "skipped": "skipped"}
+
+
+def begin_junit(path: str | os.PathLike[str]) -> None:
+    """Replace an earlier report now, so that it cannot stand for a run that is killed."""
+    check_writable(path)
+    if os.path.isfile(path):
+        write_junit(Report([Check(verdict="error", summary="the verification did not finish")]), path)
 
 
 def write_junit(report: Report, path: str | os.PathLike[str]) -> None:

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.files import check_writable
 from momdp_dsl.language.loading import SUFFIX
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec, each_spec
-from momdp_dsl.verification.junit import write_junit
+from momdp_dsl.verification.junit import begin_junit, write_junit
 from momdp_dsl.verification.plan import plan, why_nothing
 from momdp_dsl.verification.report import Check, Report
 from momdp_dsl.verification.settings import AgentLike, Settings, settings_from
@@ -32,7 +31,7 @@ def verify(
     constants = constants or {}
     places = each_spec(specs)
     if junit is not None:
-        check_writable(junit)
+        begin_junit(junit)
     report = Report(list(run_checks(places, settings_from(algo, agent, **options), constants)))
     if junit is not None:
         write_junit(report, junit)

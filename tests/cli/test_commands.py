@@ -83,7 +83,7 @@ def test_a_windows_file_with_accents_gives_the_same_front(tmp_path):
         ("solve nowhere.momdp", "no file or bundled spec"),
         ("solve terrain --algo magic", "choose one of exact"),
         ("solve terrain --steps 5", "it belongs to pq"),
-        ("solve terrain --algo pq --steps -1", "`steps`"),
+        ("solve terrain --algo pq --steps -1", "--steps"),
         ("solve terrain --algo pq --update best", "'weighted'"),
         ("solve terrain --set size", "NAME=VALUE"),
         ("solve terrain --set sise=3", "did you mean `size`"),

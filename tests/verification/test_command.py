@@ -68,7 +68,7 @@ def test_a_folder(files, code, says):
         ("--algo pq --tolerance nan", "give a share below 1"),
         ("--algo pq --tolerance x%", "give a share below 1"),
         ("--algo pq --seeds 0", "how many seeds"),
-        ("--algo pq --update fast", "option `update`"),
+        ("--algo pq --update fast", "option --update"),
         ("--algo pq --width 3", "belongs to cdqn"),
         ("--steps 30", "--steps is for grading a learner"),
         ("--algo pq --utility r", "--utility is for grading a learner of utilities"),

@@ -33,11 +33,8 @@ class Answer:
 def grade(answer: Answer, optimum: Optimum, ranges: Floats, tolerance: float, within: float) -> Check:
     points = (answer.estimates if answer.worths is None else answer.worths) + within
     noise = 0.0 if answer.standard_errors is None else STANDARD_ERRORS * answer.standard_errors
-    allowance, lowered, raised = (
-        tolerance * ranges,
-        optimum.points - optimum.rounding,
-        optimum.points + optimum.rounding,
-    )
+    allowance = tolerance * ranges
+    lowered, raised = optimum.points - optimum.rounding, optimum.points + optimum.rounding
     missing = optimum.shown(optimum.points[uncovered(points + noise + allowance, lowered)])
     excess = optimum.shown(answer.estimates[uncovered(raised + optimum.epsilon + within + allowance, answer.estimates)])
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from momdp_dsl.algorithms import LEARNERS, algorithm_named, options_for
-from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError, flag
 from momdp_dsl.base.options import Options, Share, described
 from momdp_dsl.base.tables import is_csv
 from momdp_dsl.language.printing import show_data
@@ -71,7 +71,7 @@ class Settings:
         for name, value in flags.items():
             if value is not None:
                 text = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-                words += [f"--{name.replace('_', '-')}", text]
+                words += [flag(name), text]
         return " ".join(map(_quoted, words))
 
 
@@ -83,7 +83,7 @@ def settings_from(
     algos = list(dict.fromkeys(_several(algo)))
     for name in algos:
         if algorithm_named(name) and name not in LEARNERS:
-            raise MomdpError(f"{name} is a solver, and the ground truth; --algo grades {' or '.join(LEARNERS)}")
+            raise MomdpError(f"{name} is a solver, and the ground truth", f"grade {' or '.join(LEARNERS)}")
     grading = described(Grading, {name: value for name, value in given.items() if name in Grading.model_fields})
     options = {name: value for name, value in given.items() if name not in Grading.model_fields}
     running = [*algos, *SOLVERS]
@@ -100,15 +100,15 @@ def _refuse_misfits(settings: Settings) -> None:
     agents = [learner for learner in settings.learners if isinstance(learner, Agent)]
     if not settings.learners and settings.grading.model_fields_set:
         idle = min(settings.grading.model_fields_set)
-        raise MomdpError(f"--{idle} is for grading a learner; name one with --algo or --agent")
+        raise MomdpError(f"{flag(idle)} is for grading a learner", "name one with --algo or --agent")
     takers = [
         name for name in settings.learners if isinstance(name, str) and "utility" in taken_by(name, settings.options)
     ]
     if "utility" in settings.options and not (agents or takers):
-        raise MomdpError("--utility is for grading a learner of utilities; name one with --algo or --agent")
+        raise MomdpError("--utility is for grading a learner of utilities", "name one with --algo or --agent")
     for agent in agents if settings.grading.steps is None else ():
         if (steps := parameters_of(agent.function).get("steps")) and steps.default is steps.empty:
-            raise MomdpError(f"{agent.name} has no default for `steps`; give it a budget with --steps")
+            raise MomdpError(f"{agent.name} has no default for `steps`", "give it a budget with --steps")
 
 
 def is_unsaved(spec: Spec) -> bool:
@@ -117,9 +117,9 @@ def is_unsaved(spec: Spec) -> bool:
 
 
 def _several(given: Any) -> list[Any]:
-    return (
-        [] if given is None else list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    )
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def _quoted(word: str) -> str:

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from momdp_dsl.algorithms import ALGORITHMS, options_for
 from momdp_dsl.base.errors import MomdpError
@@ -49,16 +48,11 @@ class Optimum:
         return sorted((points * self.signs + 0.0).tolist())
 
 
-class _Negated(Utility):
-    def __call__(self, returns: ArrayLike) -> Floats:
-        return -super().__call__(returns)
-
-
 class Truth:
     def __init__(self, compiled: CompiledSpec, options: Mapping[str, Any]) -> None:
         self.compiled = compiled
         self._options: dict[str, Any] = {algo: options_for(algo, taken_by(algo, options)) for algo in SOLVERS}
-        self._optima: dict[tuple[str, bool], Optimum] = {}
+        self._solved = cache(self._solve)
 
     @cached_property
     def front(self) -> Optimum:
@@ -76,15 +70,13 @@ class Truth:
         if isinstance(solved, FrontResult):
             return self._ranges_of(solved.front * self.compiled.program.signs, rounding_of(solved.front))
         assert isinstance(solved, UtilityResult)
-        assert solved.utility is not None
         assert solved.distribution is not None
         utility = compile_utility(self.compiled.program, solved.utility_name)
-        self._optima[solved.utility_name, False] = _optimum(utility, solved.utility, solved.distribution)
-        return self.utility_range(solved.utility_name)
+        return self._utility_range(utility, solved.distribution.in_signs(utility.signs))
 
     def _ranges_of(self, front: Floats, rounding: Floats) -> Floats:
-        """Per objective, its range on the front. Where that is zero, the lesser of two stand-ins, so that one
-        ruinous action cannot make any answer pass.
+        """Per objective, its range on the front. Where that is zero, its range over all policies, but no more than its
+        own size: one ruinous action would make any answer pass.
         """
         ranges = np.ptp(front, axis=0)
         for objective in np.flatnonzero(is_flat(front, rounding)).tolist():
@@ -94,20 +86,32 @@ class Truth:
             ranges[objective] = min(own, spread) if spread > noise else own
         return ranges
 
-    def best(self, name: str, *, negated: bool = False) -> Optimum:
+    def best(self, name: str) -> Optimum:
         """The best expected utility, as a front of one point with one coordinate."""
-        if (name, negated) not in self._optima:
-            utility = compile_utility(self.compiled.program, name)
-            utility = _Negated(**vars(utility)) if negated else utility
-            solved = esr.solve(self.compiled.model, utility, self._options["esr"])
-            self._optima[name, negated] = _optimum(utility, solved.optimum, solved.distribution)
-        return self._optima[name, negated]
+        utility, (returns, probabilities), optimum = self._solved(name)
+        rounding = rounding_of(np.array([[probabilities @ np.abs(utility(returns))]]))
+        return Optimum(np.array([[optimum]]), np.zeros(1), np.ones(1), rounding)
 
     def utility_range(self, name: str) -> Floats:
-        """Best minus worst. Where all policies are worth the same, that worth's size."""
-        best = self.best(name)
-        stand_ins = best.points.item() + self.best(name, negated=True).points.item(), abs(best.points.item())
-        return np.array([next((size for size in stand_ins if size > best.rounding.item()), 1.0)])
+        return self._utility_range(*self._solved(name)[:2])
+
+    def _solve(self, name: str) -> tuple[Utility, Distribution, float]:
+        utility = compile_utility(self.compiled.program, name)
+        solved = esr.solve(self.compiled.model, utility, self._options["esr"])
+        return utility, solved.distribution, solved.optimum
+
+    def _utility_range(self, utility: Utility, best: Distribution) -> Floats:
+        """How far the best policy's episodes lie from a utility of 0, or from the utility of no reward: the lesser.
+
+        No other policy counts, so an action that the best one avoids cannot widen it.
+        """
+        utilities, idle = utility(best.returns), utility.where_defined(np.zeros_like(best.returns[:1]))
+        size, gain = best.probabilities @ np.abs(utilities), best.probabilities @ np.abs(utilities - idle)
+        gain = size if np.isnan(gain) else gain
+        if gain <= rounding_of(size):  # the least effect of one reward stands in, which a new action can only lessen
+            changes = np.abs(utility.where_defined(self.compiled.model.reward_rows) - idle)
+            gain = changes[changes > rounding_of(size)].min(initial=1.0)
+        return np.array([size if rounding_of(gain) < size < gain else gain])
 
     def _least_reward(self, objective: int) -> float:
         rewards = np.abs(self.compiled.model.reward_rows[:, objective])
@@ -121,11 +125,6 @@ class Truth:
         except MomdpError:  # a policy can go round a costly cycle as often as it likes, so none is the worst
             return 0.0
         return float(front[:, objective].max() + worst.values[-1, 0])
-
-
-def _optimum(utility: Utility, best: float, distribution: Distribution) -> Optimum:
-    size = distribution.probabilities @ np.abs(utility(distribution.returns))
-    return Optimum(np.array([[best]]), np.zeros(1), np.ones(1), rounding_of(np.array([[size]])))
 
 
 def is_flat(points: Floats, rounding: Floats) -> Bools:

@@ -4,7 +4,7 @@ import inspect
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -41,10 +41,8 @@ def _imported(reference: str) -> Callable[..., Any]:
     module, _, attribute = reference.rpartition(":")
     module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
     if not module or module.startswith(".") or not attribute:
-        raise MomdpError(
-            f"--agent takes MODULE:FUNCTION, such as my_learner:learn for my_learner.py in the current directory, "
-            f"not `{reference}`"
-        )
+        fix = "give one such as my_learner:learn, for `learn` in my_learner.py in the current directory"
+        raise MomdpError(f"--agent takes MODULE:FUNCTION, not `{reference}`", fix)
     search_current_directory()
     try:
         with blaming(f"importing `{module}`"):
@@ -85,14 +83,13 @@ def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[N
 
 @contextmanager
 def seeded_globally(seed: int) -> Iterator[None]:
-    """Seed the shared generators, so that a learner that draws from them repeats too."""
-    states = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed % 2**64)
-    try:
+    """Seed the shared generators, so that a learner that draws from them repeats too. Restore them after."""
+    with ExitStack() as restoring:
+        restoring.callback(random.setstate, random.getstate())
+        restoring.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        if torch := sys.modules.get("torch"):
+            restoring.enter_context(torch.random.fork_rng(range(torch.cuda.device_count())))
+            torch.manual_seed(seed % 2**64)
         yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])

@@ -88,13 +88,13 @@ def test_steps_to_target_are_those_of_the_first_checkpoint_that_reaches_it():
     assert row["hypervolume"] == 535
 
 
-def test_regret_is_in_the_utilitys_units_and_the_gap_a_share_of_best_minus_worst():
+def test_regret_is_in_the_utilitys_units_and_the_gap_a_share_of_its_range():
     found = md.compare(md.loads(DENT), algo=["esr", "cdqn"], seeds=4, steps=1)
-    assert (only(found.truths)["optimum"], only(found.truths)["ranges"]) == (4, [5])
+    assert (only(found.truths)["optimum"], only(found.truths)["ranges"]) == (4, [4])
     assert {row["regret"] for row in found.scores} > {0}  # one step teaches nothing
     for row, run in zip(found.scores, found.runs, strict=True):
         assert row["expected_utility"] == md.evaluate(run.spec, run.policy, "net")
-        assert (row["regret"], row["gap"]) == (4 - run.utility, (4 - run.utility) / 5)
+        assert (row["regret"], row["gap"]) == (4 - run.utility, (4 - run.utility) / 4)
 
 
 def test_without_a_ground_truth_the_best_found_stands_in_and_is_named():

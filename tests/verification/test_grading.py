@@ -67,8 +67,8 @@ def test_an_objective_without_a_range_on_the_front_borrows_one(actions, gap):
 
 
 @pytest.mark.parametrize(("tolerance", "verdict"), [(0.26, "pass"), ("25%", "pass"), (0.24, "fail")])
-def test_a_utilitys_range_is_best_minus_worst(tolerance, verdict):
-    spec = md.loads("minimize r; utility u = 100 - r * r; action go(n: 0..2) { r += [1, 0, 2][n]; end }")
+def test_the_tolerance_is_a_share_of_a_utilitys_range(tolerance, verdict):
+    spec = md.loads("minimize r; utility u = 108 - 2 * r; action go(n: 0..2) { r += [5, 4, 6][n]; end }")
     (check,) = md.verify(spec, agent=lambda env, utility: lambda observation: 0, tolerance=tolerance).checks
     assert (check.verdict, check.gap) == (verdict, pytest.approx(0.25))
     assert check.missing == ([[100]] if verdict == "fail" else [])

@@ -44,7 +44,7 @@ def compare(
     constants = constants or {}
     places = each_spec(specs)
     if not places:
-        raise MomdpError("there is nothing to compare on; give a spec")
+        raise MomdpError("there is nothing to compare on", "give a spec")
     shared = {name: value for name, value in options.items() if value is not None}
     own = {name: shared.pop(name) for name in Settings.model_fields if name in shared}
     settings = described(Settings, {"seeds": DEFAULT_SEEDS} | own)
@@ -78,12 +78,12 @@ def _check_scheduler(scheduler: object, settings: Settings) -> None:
     if not isinstance(scheduler, str | None):
         raise MomdpError("`scheduler` is an address, such as tcp://HOST:8786 or a client's `scheduler.address`")
     if scheduler is not None and settings.cores is not None:
-        raise MomdpError("--cores is for this machine; on a cluster, a worker's --nthreads says how many runs it makes")
+        raise MomdpError("--cores is for this machine", "on a cluster, set it with `dask worker --nthreads N`")
 
 
 def _loaded(place: SpecLike, constants: Mapping[str, Any]) -> Spec:
     if isinstance(place, str) and place.partition(":")[0] in ALGORITHMS and not os.path.isfile(place):
-        raise MomdpError(printable(f"`{place}` is an algorithm, not a spec"), "put --algo before each")
+        raise MomdpError(printable(f"`{place}` is an algorithm, not a spec"), "name each algorithm with --algo")
     return as_spec(place, constants)
 
 

@@ -44,7 +44,7 @@ def contenders_from(algos: Iterable[AlgoLike], shared: Mapping[str, Any], swept:
             if by_label.setdefault(contender.label, contender) != contender:
                 raise MomdpError(printable(f"two algorithms have the label `{label}`"), "give each its own")
     if not by_label:
-        raise MomdpError("there is nothing to compare", f"repeat --algo with some of {', '.join(ALGORITHMS)}")
+        raise MomdpError("there is nothing to compare", f"give --algo with some of {', '.join(ALGORITHMS)}")
     for name in sorted({*shared, *swept} - used):
         _refuse_unused(name, shared[name] if name in shared else swept[name][0], list(by_label.values()))
     return list(by_label.values())
@@ -81,7 +81,7 @@ def _labelled(label: str, options: Mapping[str, Any]) -> str:
 def _parsed(text: str) -> tuple[str, dict[str, Any]]:
     algo, _, rest = text.partition(":")
     if re.search(r"[\s,=]", algo.strip()):
-        fix = f"repeat --algo for each, and put options after a colon, as in {_EXAMPLE}"
+        fix = f"give each apart with --algo, and put options after a colon, as in {_EXAMPLE}"
         raise MomdpError(printable(f"`{algo}` is not one algorithm's name"), fix)
     options = {}
     for setting in filter(None, _BEFORE_OPTION.split(rest.strip(" ,"))):

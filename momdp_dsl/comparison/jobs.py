@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from importlib.resources import files
 from itertools import count, islice
 from pathlib import Path, PurePath
 from typing import Any
 
-import momdp_dsl
 from momdp_dsl.algorithms import LEARNERS, options_for
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.kernels.jit import clock
@@ -63,8 +63,17 @@ def _digest(text: str) -> str:
 
 @cache
 def this_code() -> str:
-    """Stands for the package's source, as a version number does not change with every edit."""
-    return _digest("".join(path.read_text("utf-8") for path in sorted(Path(momdp_dsl.__file__).parent.rglob("*.py"))))
+    """A digest of the modules and the grammar, as a version number does not change with every edit.
+
+    It is the same for a clone and a wheel. Only a wheel has the data folders inside the package, and only a clone has
+    editors' copies or Windows line ends.
+    """
+    package, sources = Path(__file__).parents[1], {"": (files("momdp_dsl.grammars") / "momdp.lark").read_text("utf-8")}
+    for path in package.rglob("*.py"):
+        names = path.relative_to(package).with_suffix("").parts
+        if names[0] not in ("grammars", "specs") and all(map(str.isidentifier, names)):
+            sources[".".join(names)] = path.read_text("utf-8")
+    return _digest(json.dumps(sources, sort_keys=True))
 
 
 def perform(job: Job) -> bytes:

@@ -65,7 +65,7 @@ def _curve(label: str, runs: Sequence[ScoredRun], cost: str, score: str) -> Seri
     """A run has the score of its last checkpoint until its next, and for good once it has ended."""
     if not runs or runs[0].final[cost] is None:
         return _series(label, None, [_of_all([each.final[score] for each in runs])], score)
-    # Runs share their checkpoints' steps but not their seconds, so these are averaged at equal steps too.
+    # Runs share their checkpoints' steps but not their seconds, so seconds are averaged at equal steps too.
     steps = np.unique([point["steps"] or 0 for each in runs for point in each.curve])
     steps = steps[np.unique(np.linspace(0, len(steps) - 1, MOST_POINTS).round().astype(int))]
     latest = [np.searchsorted([point["steps"] or 0 for point in each.curve], steps, "right") - 1 for each in runs]

@@ -13,12 +13,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import NamedTuple, NoReturn
+from typing import BinaryIO, NamedTuple, NoReturn
 
-from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.errors import MomdpError, in_command
 from momdp_dsl.comparison.jobs import Job, perform
 
-Outcome = bytes | str  # a result file, or why there is none
+Outcome = bytes | MomdpError  # a result file, or why there is none, which the parent words for its own interface
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -72,11 +72,12 @@ class Children:
                 raise Crash("it was cancelled")
             if self._idle:
                 return self._idle.pop()
+            paths = [path for path in sys.path if isinstance(path, str)]  # `import` ignores any other entry
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(paths)},
                 start_new_session=True,  # a run that heard Ctrl-C would answer with half a result
             )
             self._all.append(child)
@@ -96,18 +97,21 @@ def on_this_machine(cores: int) -> Iterator[Workers]:
 
 def _serve() -> NoReturn:
     jobs: SimpleQueue[Job] = SimpleQueue()
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # a library's greeting is no answer
-    Thread(target=_listen, args=[jobs], daemon=True).start()
+    # Libraries must not reach the pipes. Their greetings are no answers, and on Windows, importing SciPy hangs while a
+    # thread reads standard input (NumPy's issue 24290).
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for stream in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    Thread(target=_listen, args=[requests, jobs], daemon=True).start()
     while True:
         pickle.dump(_attempt(jobs.get()), answers)
         answers.flush()
 
 
-def _listen(jobs: SimpleQueue[Job]) -> NoReturn:
+def _listen(requests: BinaryIO, jobs: SimpleQueue[Job]) -> NoReturn:
     try:
         while True:
-            jobs.put(pickle.load(sys.stdin.buffer))
+            jobs.put(pickle.load(requests))
     finally:  # the parent has gone
         os._exit(0)
 
@@ -116,11 +120,12 @@ def _attempt(job: Job) -> Outcome:
     try:
         return perform(job)
     except MomdpError as refusal:
-        return str(refusal)
+        with in_command():  # which keeps the flags. Not every subclass can be unpickled.
+            return MomdpError(str(refusal))
     except MemoryError:
-        return "the machine ran out of memory"
+        return MomdpError("the machine ran out of memory")
     except Exception as fault:  # no run may stop the others
-        return f"a fault in momdp: {fault!r}"
+        return MomdpError(f"a fault in momdp: {fault!r}")
 
 
 if __name__ == "__main__":

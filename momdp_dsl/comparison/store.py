@@ -57,7 +57,8 @@ class Store:
                 workers.submit(job).add_done_callback(partial(_arrive, arrivals, job))
             done, failed, waiting = 0, 0, False
             while done < len(jobs):
-                remarks = f", {failed:,} failed" * (failed > 0) + "; waiting for a worker to join" * waiting
+                remarks = f", {failed:,} failed" if failed else ""
+                remarks += "; waiting for a worker to join" if waiting else ""
                 progress.report(f"{done:,} of {len(jobs):,} runs and ground truths done{remarks}", done / len(jobs))
                 try:
                     job, future = arrivals.get(timeout=_TICK_SECONDS)
@@ -74,11 +75,11 @@ class Store:
         except CancelledError:
             raise MomdpError("the scheduler is lost", "run this again; the runs that --out holds are kept") from None
         except Crash as crash:
-            outcome = str(crash)
+            outcome = MomdpError(str(crash))
         except Exception as problem:  # whatever the cluster raised, such as for a worker without momdp
-            outcome = f"the cluster could not run it: {problem}"
-        if isinstance(outcome, str):
-            self.failures[job.file_name] = outcome
+            outcome = MomdpError(f"the cluster could not run it: {problem}")
+        if isinstance(outcome, MomdpError):
+            self.failures[job.file_name] = str(outcome)
         else:
             with atomic_write(self.path(job)) as file:
                 file.write(outcome)

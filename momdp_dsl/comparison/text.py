@@ -120,4 +120,4 @@ def _which(seeds: Sequence[int | None]) -> str:
     if seeds == [None]:
         return ""
     listed = ", ".join(map(str, seeds[:10])) + (", ..." if len(seeds) > 10 else "")
-    return f", seed{'s' * (len(seeds) > 1)} {listed},"
+    return f", seeds {listed}," if len(seeds) > 1 else f", seed {listed},"

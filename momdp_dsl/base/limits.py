@@ -31,7 +31,7 @@ class Limit:
         except ValueError:
             number = 0
         if not 1 <= number <= self.ceiling:
-            raise MomdpError(f"{self.variable} is {text!r}; set it to a number from 1 to {self.ceiling:,}")
+            raise MomdpError(f"{self.variable} is {text!r}", f"set it to a number from 1 to {self.ceiling:,}")
         return int(number)
 
     def cause(self, subject: str) -> str:

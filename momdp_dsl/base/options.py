@@ -57,6 +57,5 @@ def described(record: type[Record], given: Mapping[str, Any]) -> Record:
         return record(**given)
     except ValidationError as invalid:
         name = str(invalid.errors()[0]["loc"][0])
-        raise MomdpError(
-            f"option {flag(name)} is {given[name]!r}; give {record.model_fields[name].description}"
-        ) from None
+        fix = f"give {record.model_fields[name].description}"
+        raise MomdpError(f"option {flag(name)} is {given[name]!r}", fix) from None

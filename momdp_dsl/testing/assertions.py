@@ -33,7 +33,7 @@ def assert_front_close(
         raise AssertionError(f"found points with {found.shape[1]} objectives, but expected {expected.shape[1]}")
     margin = np.asarray(within, float)
     if margin.shape not in ((), (width,)) or not (margin >= 0).all():
-        raise MomdpError(f"within is {within!r}; give a number that is not negative, or one for each objective")
+        raise MomdpError(f"`within` is {within!r}", "give a number that is not negative, or one for each objective")
     found, expected = found.reshape(-1, width), expected.reshape(-1, width)
     reference = Optimum(expected, np.zeros(width), np.ones(width), rounding_of(expected))
     check = compare_fronts(found, reference, margin)
@@ -68,7 +68,8 @@ def _assert_all(spec: Spec, planned: list[Planned], if_empty: str) -> Report:
         raise AssertionError(f"nothing was checked in {spec.name}: {if_empty}")
     report = Report([each.run() for each in planned])
     if failures := [str(check) for check in report.checks if check.is_failure]:
-        raise AssertionError("\n".join(failures + [f"\n# {UNSAVED}\n{dumps(spec)}"] * is_unsaved(spec)))
+        listing = [f"\n# {UNSAVED}\n{dumps(spec)}"] if is_unsaved(spec) else []
+        raise AssertionError("\n".join(failures + listing))
     return report
 
 

@@ -25,7 +25,7 @@ class SpecFile(pytest.File):
             planned = list(plan(CompiledSpec(spec), settings))
         except MomdpError as problem:
             raise self.CollectError(str(problem)) from None
-        if not planned:  # not a skip, with which a run that checks nothing would pass
+        if not planned:  # a skipped test would let a run that checks nothing pass
             self.warn(pytest.PytestCollectionWarning(f"nothing to check: {why_nothing(spec, settings)}"))
         for each in planned:
             yield CheckItem.from_parent(self, name=each.name, planned=each)

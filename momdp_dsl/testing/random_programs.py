@@ -43,11 +43,12 @@ class ProgramWriter:
             statements.append(self._statement())
         moves = ["x += 1"]
         if self._switches.cycles:
-            moves += ["chance 1/2 { x += 1 }"] * self._switches.chance + ["", "x = 0"] * (number > 0)
+            moves += ["chance 1/2 { x += 1 }"] if self._switches.chance else []
+            moves += ["", "x = 0"] if number > 0 else []
         return f"action a{number}{guard} {{ {'; '.join(filter(None, [*statements, self._pick(*moves)]))} }}"
 
     def _statement(self) -> str:
-        match self._pick("plain", "if", *["chance"] * self._switches.chance):
+        match self._pick("plain", "if", *(["chance"] if self._switches.chance else [])):
             case "if":
                 return f"if {self._condition()} {{ {self._plain()} }}"
             case "chance":
@@ -58,8 +59,8 @@ class ProgramWriter:
     def _plain(self) -> str:
         size = self._size_of_y
         stirs = [f"y = (y + 1) % {size}", f"y = (x + 2 * y) % {size}"]
-        stirs += [f"y ~ uniform(0, {size - 1})", f"y ~ binomial({size - 1}, 1/4)"] * self._switches.chance
-        choice = self._pick("reward", "end", *stirs * (size > 1))
+        stirs += [f"y ~ uniform(0, {size - 1})", f"y ~ binomial({size - 1}, 1/4)"] if self._switches.chance else []
+        choice = self._pick("reward", "end", *(stirs if size > 1 else []))
         return self._reward(is_cost=self._must_end) if choice == "reward" else choice
 
     def _reward(self, *, is_cost: bool) -> str:

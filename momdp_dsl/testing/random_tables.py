@@ -35,7 +35,7 @@ class Table:
         lines += [f"start {' | '.join(arm(*start) for start in self.starts)}", "terminal done"]
         for state, row in enumerate(self.rows):
             for action, outcomes in row.items():
-                arms = (arm(p, to) + f" reward {list(reward)}" * any(reward) for p, to, reward in outcomes)
+                arms = (arm(p, to) + (f" reward {list(gain)}" if any(gain) else "") for p, to, gain in outcomes)
                 lines.append(f"s{state}, a{action} -> {' | '.join(arms)}")
         return "\n".join(lines) + "\n"
 
@@ -80,7 +80,8 @@ def draw_table(draw: st.DrawFn, switches: Switches, *, must_end: bool) -> Table:
         arms = []
         for arm, probability in enumerate(draw(switches.probabilities())):
             is_forward = not switches.cycles or (must_progress and arm == 0)
-            # Shrinking goes for the shortest cycle, or skips ahead. Listed twice, states make episodes longer.
+            # The order makes a target shrink to the shortest cycle or the longest skip. Listing the states twice makes
+            # END rarer, and so episodes longer.
             onward = [*(() if is_forward else range(state, -1, -1)), *range(count - 1, state, -1)]
             to = draw(st.sampled_from([END, *onward, *onward]))
             arms.append((probability, to, rewards.vector(is_cost=must_end and to is not END)))

@@ -51,7 +51,7 @@ def _examples(draw: st.DrawFn, switches: Switches, is_table: bool) -> Spec:
     discount, horizon = draw(switches.discounts()), draw(switches.horizons())
     must_end = switches.cycles and discount == 1 and horizon is None
     if is_table:
-        # Drawn first, so that shrinking starts as late as it can, and the states before that fall away.
+        # The start is drawn first. It shrinks towards the last state, and the states before it then fall away.
         first = draw(st.sampled_from([*range(switches.max_states - 1, 0, -1), *[0] * 4 * switches.max_states]))
         table = draw_table(draw, switches, must_end=must_end)
         table = (replace(table, starts=((Fraction(1), first),)) if first else table).without_the_unreachable()

@@ -83,4 +83,5 @@ class Rewards:
 def heading(signs: tuple[int, ...], discount: Fraction, horizon: int | None) -> list[str]:
     """The declarations that both forms share."""
     lines = [f"{'maximize' if sign > 0 else 'minimize'} r{place}" for place, sign in enumerate(signs)]
-    return lines + [f"discount {discount}"] * (discount != 1) + [f"horizon {horizon}"] * (horizon is not None)
+    lines += [] if discount == 1 else [f"discount {discount}"]
+    return lines if horizon is None else [*lines, f"horizon {horizon}"]

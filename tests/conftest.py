@@ -1,8 +1,8 @@
 import os
 import signal
+from contextlib import suppress
 
 from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 
 EXAMPLES = 60
 
@@ -10,7 +10,10 @@ EXAMPLES = 60
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Hypothesis also draws the constants that it finds in imported source, which would tie examples to the order of tests.
-providers._get_local_constants = lambda: providers._local_constants
+with suppress(ImportError):  # its lowest pin draws none
+    from hypothesis.internal.conjecture import providers
+
+    providers._get_local_constants = lambda: providers._local_constants
 
 _seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
 settings.register_profile("ci", _seeded, max_examples=EXAMPLES)

@@ -75,11 +75,11 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Paramete
 
 
 @contextmanager
-def blaming(culprit: str, passing: type[Exception] = AgentFailure) -> Iterator[None]:
+def blaming(culprit: str) -> Iterator[None]:
     """Turn whatever the user's code raises, `sys.exit(0)` too, into an AgentFailure with the user's frames."""
     try:
         yield
-    except passing:
+    except AgentFailure:
         raise
     except (Exception, SystemExit) as problem:
         raise AgentFailure(f"{culprit} raised {described(problem)}") from problem

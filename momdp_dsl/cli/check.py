@@ -7,7 +7,15 @@ import typer
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli import BAD_INPUT
-from momdp_dsl.cli.common import JsonOption, SetOption, complain, constants_of, print_json, warn, working
+from momdp_dsl.cli.common import (
+    JsonOption,
+    SetOption,
+    complain,
+    constants_of,
+    print_json,
+    warn,
+    working,
+)
 from momdp_dsl.language.loading import load
 from momdp_dsl.solving import check as api
 

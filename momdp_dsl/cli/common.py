@@ -3,6 +3,7 @@
 import inspect
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -21,12 +22,17 @@ from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.language.loading import parse_value
 
 Command = TypeVar("Command", bound=Callable[..., None])
+Text = str | None
+Texts = list[str] | None
 
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+ResultArgument = Annotated[str, typer.Argument(metavar="RESULT", help="A file that `momdp solve --out` wrote.")]
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A .momdp file, or a bundled spec's name.")]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Override a constant, discount or horizon. Repeatable."),
-]
+SetOption = Annotated[Texts, option("NAME=VALUE", "Override a constant, discount or horizon. Repeatable.", "--set")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -46,6 +52,10 @@ def constants_of(settings: list[str] | None) -> dict[str, Any]:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, allow_nan=False))
+
+
+def show(record: Any, as_json: bool) -> None:
+    print(json.dumps(record.to_json(), allow_nan=False) if as_json else record)
 
 
 def warn(message: object) -> None:
@@ -84,6 +94,15 @@ def working() -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
+@contextmanager
+def noting() -> Iterator[None]:
+    """As `working`, and then print what was warned of."""
+    with working(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        yield
+    for note in notes:
+        warn(f"note: {note.message}")
+
+
 def with_algorithm_options(command: Command) -> Command:
     """Give the command one flag per field of the algorithms' options records, in place of its `**options`."""
     helps: dict[str, dict[str, list[str]]] = {}
@@ -96,9 +115,8 @@ def with_algorithm_options(command: Command) -> Command:
 
     def parameter(name: str) -> inspect.Parameter:
         text = " ".join(f"[{', '.join(algos)}] {description}" for description, algos in helps[name].items())
-        option = typer.Option(flag(name), help=text, metavar=metavars[name])
-        kind = inspect.Parameter.KEYWORD_ONLY
-        return inspect.Parameter(name, kind, default=None, annotation=Annotated[str | None, option])
+        annotation = Annotated[Text, option(metavars[name], text, flag(name))]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     own = [item for item in inspect.signature(command).parameters.values() if item.kind != item.VAR_KEYWORD]
     signature = inspect.Signature([*own, *map(parameter, helps)])

@@ -12,8 +12,11 @@ from momdp_dsl.cli import BAD_INPUT, INTERRUPTED
 from momdp_dsl.cli.common import (
     JsonOption,
     SetOption,
+    Text,
+    Texts,
     complain,
     constants_of,
+    option,
     print_json,
     warn,
     with_algorithm_options,
@@ -26,36 +29,29 @@ from momdp_dsl.language.loading import parse_value
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
 @with_algorithm_options
 def command(
     specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help="Files, or bundled specs' names.")],
     algo: Annotated[
-        list[str] | None,
-        _option("NAME[:OPTIONS]", "An algorithm, with any options of its own: pq:update=stamps,label=old. Repeatable."),
+        Texts,
+        option("NAME[:OPTIONS]", "An algorithm, with any options of its own: pq:update=stamps,label=old. Repeatable."),
     ] = None,
-    seeds: Annotated[
-        str | None, _option("N", f"Seeds for each learner, from --seed on. Default: {DEFAULT_SEEDS}.")
-    ] = None,
+    seeds: Annotated[Text, option("N", f"Seeds for each learner, from --seed on. Default: {DEFAULT_SEEDS}.")] = None,
     out: Annotated[
-        str | None, _option("DIR", "Keep each run, the CSV tables and the curves here. A rerun resumes from it.")
+        Text, option("DIR", "Keep each run, the CSV tables and the curves here. A rerun resumes from it.")
     ] = None,
     sweeps: Annotated[
-        list[str] | None,
-        _option("NAME=A,B,...", "Run with each value of a constant or an option. Repeatable.", "--sweep"),
+        Texts, option("NAME=A,B,...", "Run with each value of a constant or an option. Repeatable.", "--sweep")
     ] = None,
     settings: SetOption = None,
     every: Annotated[
-        str | None, _option("N", "Score learners every so many steps. By default at 100, 150, 200, 300, 500, 700, ...")
+        Text, option("N", "Score learners every so many steps. By default at 100, 150, 200, 300, 500, 700, ...")
     ] = None,
     target: Annotated[
-        str | None, _option("SHARE", f"The gap to reach, as a share of the range. Default: {DEFAULT_TOLERANCE}.")
+        Text, option("SHARE", f"The gap to reach, as a share of the range. Default: {DEFAULT_TOLERANCE}.")
     ] = None,
-    cores: Annotated[str | None, _option("N", "How many runs to make at once. By default one for each core.")] = None,
-    scheduler: Annotated[str | None, _option("ADDRESS", "Send the runs to this Dask scheduler.")] = None,
+    cores: Annotated[Text, option("N", "How many runs to make at once. By default one for each core.")] = None,
+    scheduler: Annotated[Text, option("ADDRESS", "Send the runs to this Dask scheduler.")] = None,
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:

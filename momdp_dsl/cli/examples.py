@@ -9,13 +9,13 @@ import typer
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import nearest
-from momdp_dsl.cli.common import working
+from momdp_dsl.cli.common import Text, working
 from momdp_dsl.language.loading import SUFFIX, bundled
 
 SUMMARY_WIDTH = 88
 
 
-def command(name: Annotated[str | None, typer.Argument(help="The spec to print.")] = None) -> None:
+def command(name: Annotated[Text, typer.Argument(help="The spec to print.")] = None) -> None:
     """List the bundled specs, or print one."""
     specs = bundled()
     if name is not None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from momdp_dsl.cli.common import SetOption, constants_of, warn, working
+from momdp_dsl.cli.common import SetOption, Text, constants_of, option, warn, working
 from momdp_dsl.views import show as views
 
 
@@ -13,14 +13,10 @@ def command(
         str, typer.Argument(metavar="SPEC|RESULT", help="A .momdp file, a bundled spec's name, or a saved result.")
     ],
     point: Annotated[
-        int | None, typer.Option(metavar="K", help="Draw this point's policy, counted from 0. A spec is solved first.")
+        int | None, option("K", "Draw this point's policy, counted from 0. A spec is solved first.")
     ] = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write a .png, .svg, .pdf or .dot file instead of printing DOT.")
-    ] = None,
-    max_states: Annotated[
-        int, typer.Option(metavar="N", help="How many states to show, from the start on.")
-    ] = views.DEFAULT_MAX_STATES,
+    out: Annotated[Text, option("FILE", "Write a .png, .svg, .pdf or .dot file instead of printing DOT.")] = None,
+    max_states: Annotated[int, option("N", "How many states to show, from the start on.")] = views.DEFAULT_MAX_STATES,
     settings: SetOption = None,
 ) -> None:
     """Draw a model, or one policy, as DOT or as a picture."""

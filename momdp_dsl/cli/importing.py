@@ -1,37 +1,30 @@
 """momdp import"""
 
 import sys
-import warnings
 from typing import Annotated
 
 import typer
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import counted, printable
-from momdp_dsl.cli.common import warn, working
+from momdp_dsl.cli.common import Text, Texts, noting, option
 from momdp_dsl.exchange import conversions as api
 from momdp_dsl.language.spec import Spec
 
 
 def command(
     table: Annotated[str, typer.Argument(metavar="TABLE.csv", help="One row for each outcome of an action.")],
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE.momdp", help="Where to write the spec. Default: print it.")
-    ] = None,
-    discount: Annotated[float | None, typer.Option(metavar="NUMBER", help="Override the table's discount.")] = None,
-    horizon: Annotated[str | None, typer.Option(metavar="N|none", help="Override the table's horizon.")] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE=NAME", help="Which heading is which: state=place. Repeatable.")
-    ] = None,
-    decimal: Annotated[
-        str | None, typer.Option(metavar=".|,", help="The decimal mark, where a number such as 1,234 is ambiguous.")
-    ] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. Default: UTF-8.")] = None,
+    out: Annotated[Text, option("FILE.momdp", "Where to write the spec. Default: print it.")] = None,
+    discount: Annotated[float | None, option("NUMBER", "Override the table's discount.")] = None,
+    horizon: Annotated[Text, option("N|none", "Override the table's horizon.")] = None,
+    column: Annotated[Texts, option("ROLE=NAME", "Which heading is which: state=place. Repeatable.")] = None,
+    decimal: Annotated[Text, option(".|,", "The decimal mark, where a number such as 1,234 is ambiguous.")] = None,
+    encoding: Annotated[Text, option("NAME", "Such as cp1252. Default: UTF-8.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Turn a CSV table into a spec."""
     steps = float(horizon) if horizon and horizon.isdecimal() else horizon
-    with working(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+    with noting():
         columns = dict(pair.partition("=")[::2] for pair in column or ())
         if len(columns) < len(column or ()):
             raise MomdpError("--column has a role twice", "keep one")
@@ -45,8 +38,6 @@ def command(
             encoding=encoding,
             force=force,
         )
-    for note in notes:
-        warn(f"note: {note.message}")
     if out is None:
         sys.stdout.buffer.write(spec.source.encode())
     else:

@@ -1,45 +1,35 @@
 """momdp pick"""
 
 import shlex
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from momdp_dsl.base.files import check_writable
 from momdp_dsl.base.text import printable
-from momdp_dsl.cli.common import JsonOption, print_json, working
+from momdp_dsl.cli.common import JsonOption, ResultArgument, Text, Texts, option, show, working
 from momdp_dsl.picking import pick as api
-
-ResultArgument = Annotated[str, typer.Argument(metavar="RESULT", help="A file that `momdp solve --out` wrote.")]
-
-
-def _text(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
 
 
 def command(
     result: ResultArgument,
     weights: Annotated[
-        str | None, _text("LIST", "The largest weighted sum: 3,1 or gold=3,time=1. What is minimised counts against.")
+        Text, option("LIST", "The largest weighted sum: 3,1 or gold=3,time=1. What is minimised counts against.")
     ] = None,
     utility: Annotated[
-        str | None, _text("TEXT", "The largest utility of the expected return (SER): a name or an expression.")
+        Text, option("TEXT", "The largest utility of the expected return (SER): a name or an expression.")
     ] = None,
     lexicographic: Annotated[
-        str | None, _text("LIST", "Objectives by priority, each with what is good enough, if any: 'safety>=0.9,time'.")
+        Text, option("LIST", "Objectives by priority, each with what is good enough, if any: 'safety>=0.9,time'.")
     ] = None,
-    maximize: Annotated[
-        str | None, _text("TEXT", "An objective, or an expression.", "--maximize", "--maximise")
-    ] = None,
-    minimize: Annotated[
-        str | None, _text("TEXT", "An objective, or an expression.", "--minimize", "--minimise")
-    ] = None,
-    point: Annotated[str | None, _text("K", "Just this point, counted from 0, or a lottery: 2:0.8,4:0.2.")] = None,
+    maximize: Annotated[Text, option("TEXT", "An objective, or an expression.", "--maximize", "--maximise")] = None,
+    minimize: Annotated[Text, option("TEXT", "An objective, or an expression.", "--minimize", "--minimise")] = None,
+    point: Annotated[Text, option("K", "Just this point, counted from 0, or a lottery: 2:0.8,4:0.2.")] = None,
     subject_to: Annotated[
-        list[str] | None, _text("TEXT", "A constraint on the expected return: 'time <= 10'. Repeatable.")
+        Texts, option("TEXT", "A constraint on the expected return: 'time <= 10'. Repeatable.")
     ] = None,
     mix: Annotated[bool, typer.Option("--mix", help="Allow a lottery over policies, where that does better.")] = False,
-    out: Annotated[str | None, _text("FILE", "Write the policy as a table: CSV for a .csv, otherwise text.")] = None,
+    out: Annotated[Text, option("FILE", "Write the policy as a table: CSV for a .csv, otherwise text.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Choose one policy from a saved result."""
@@ -59,11 +49,7 @@ def command(
         )
         if out is not None:
             choice.save(out)
-    if as_json:
-        print_json(choice.to_json())
-        return
-    print(choice)
-    if choice.index is None and choice.result.spec is not None:
+    show(choice, as_json)
+    if not as_json and choice.index is None and choice.result.spec is not None:
         odds = ",".join(f"{index}:{share:.7g}" for index, share in choice.odds.items())
-        print()
-        print(printable(f"To run it: momdp simulate {shlex.quote(result)} --point {odds}"))
+        print("\n" + printable(f"To run it: momdp simulate {shlex.quote(result)} --point {odds}"))

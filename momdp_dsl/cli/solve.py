@@ -7,7 +7,17 @@ import typer
 from momdp_dsl.algorithms import ALGORITHMS, options_for
 from momdp_dsl.base.files import check_writable
 from momdp_dsl.base.foreign import output_diverted
-from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
+from momdp_dsl.cli.common import (
+    JsonOption,
+    SetOption,
+    Text,
+    constants_of,
+    option,
+    show,
+    warn,
+    with_algorithm_options,
+    working,
+)
 from momdp_dsl.solving import solve as api
 
 _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALGORITHMS.items())
@@ -15,24 +25,20 @@ _ALGO_HELP = " ".join(f"{name}: {algorithm.summary}." for name, algorithm in ALG
 
 @with_algorithm_options
 def command(
-    spec: Annotated[str | None, typer.Argument(metavar="SPEC", help="A .momdp file, or a bundled spec's name.")] = None,
-    algo: Annotated[str, typer.Option(metavar="NAME", help=_ALGO_HELP)] = "exact",
-    env: Annotated[
-        str | None, typer.Option(metavar="ID", help="Learn in this Gymnasium environment, in place of a spec.")
-    ] = None,
+    spec: Annotated[Text, typer.Argument(metavar="SPEC", help="A .momdp file, or a bundled spec's name.")] = None,
+    algo: Annotated[str, option("NAME", _ALGO_HELP)] = "exact",
+    env: Annotated[Text, option("ID", "Learn in this Gymnasium environment, in place of a spec.")] = None,
     weights: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LIST",
-            help="In place of a front, the policy with the largest weighted sum: 3,1 or gold=3,time=1. "
+        Text,
+        option(
+            "LIST",
+            "In place of a front, the policy with the largest weighted sum: 3,1 or gold=3,time=1. "
             "What is minimised counts against.",
         ),
     ] = None,
     settings: SetOption = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Save the result with its policies; a .csv gets just the points.")
-    ] = None,
-    plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw the result, as .png, .svg or .pdf.")] = None,
+    out: Annotated[Text, option("FILE", "Save the result with its policies; a .csv gets just the points.")] = None,
+    plot: Annotated[Text, option("FILE", "Draw the result, as .png, .svg or .pdf.")] = None,
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
@@ -57,7 +63,4 @@ def command(
             if plot is not None:
                 result.plot(plot)
     finally:  # a disk that has filled up must not cost the answer too
-        if as_json:
-            print_json(result.to_json())
-        else:
-            print(result)
+        show(result, as_json)

@@ -8,7 +8,18 @@ import typer
 from momdp_dsl.algorithms import LEARNERS
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.foreign import output_diverted
-from momdp_dsl.cli.common import JsonOption, SetOption, constants_of, print_json, warn, with_algorithm_options, working
+from momdp_dsl.cli.common import (
+    JsonOption,
+    SetOption,
+    Text,
+    Texts,
+    constants_of,
+    option,
+    print_json,
+    warn,
+    with_algorithm_options,
+    working,
+)
 from momdp_dsl.verification.junit import begin_junit, write_junit
 from momdp_dsl.verification.report import Check, Report
 from momdp_dsl.verification.settings import DEFAULT_TOLERANCE, settings_from
@@ -18,28 +29,17 @@ from momdp_dsl.verification.verify import run_checks
 @with_algorithm_options
 def command(
     specs: Annotated[list[str], typer.Argument(metavar="SPEC|DIR...", help="Files, bundled names, or folders.")],
-    algo: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help=f"Also grade {' or '.join(LEARNERS)}. Repeatable.")
-    ] = None,
-    agent: Annotated[
-        list[str] | None, typer.Option(metavar="MODULE:FUNCTION", help="Also grade your own learner. Repeatable.")
-    ] = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="N", help="How many seeds to run, from --seed on. Default: 1.")
-    ] = None,
+    algo: Annotated[Texts, option("NAME", f"Also grade {' or '.join(LEARNERS)}. Repeatable.")] = None,
+    agent: Annotated[Texts, option("MODULE:FUNCTION", "Also grade your own learner. Repeatable.")] = None,
+    seeds: Annotated[Text, option("N", "How many seeds to run, from --seed on. Default: 1.")] = None,
     tolerance: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SHARE",
-            help=f"How far a learner may fall short, as a share of each range. Default: {DEFAULT_TOLERANCE}.",
-        ),
+        Text,
+        option("SHARE", f"How far a learner may fall short, as a share of each range. Default: {DEFAULT_TOLERANCE}."),
     ] = None,
-    within: Annotated[
-        str | None, typer.Option(metavar="NUMBER", help="How much further, in each objective's own units.")
-    ] = None,
+    within: Annotated[Text, option("NUMBER", "How much further, in each objective's own units.")] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,
-    junit: Annotated[str | None, typer.Option(metavar="FILE", help="Also write a JUnit XML report.")] = None,
+    junit: Annotated[Text, option("FILE", "Also write a JUnit XML report.")] = None,
     **options: Any,
 ) -> None:
     """Check expect lines, and grade learners against the ground truth.

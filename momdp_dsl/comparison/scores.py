@@ -13,7 +13,7 @@ from momdp_dsl.comparison.store import Finished
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.pareto import indicators
 from momdp_dsl.pareto.dominance import nondominated
-from momdp_dsl.results.rounding import rounding_of
+from momdp_dsl.planning.goal import rounding_of
 from momdp_dsl.verification.expectations import uncovered, unmatched
 from momdp_dsl.verification.truth import is_flat
 

@@ -13,8 +13,8 @@ from momdp_dsl.evaluation.evaluator import sizes_of
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import compiled_spec
+from momdp_dsl.planning.goal import rounding_of
 from momdp_dsl.results.records import FrontResult, OptimumResult, Result
-from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.results.worth import Worth
 
 SECONDS_TO_SOLVE = 10

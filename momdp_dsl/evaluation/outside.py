@@ -8,12 +8,11 @@ import gymnasium
 import numpy as np
 
 from momdp_dsl.compiler.copies import RESTART
-from momdp_dsl.compiler.lowering import compile_spec
 from momdp_dsl.compiler.simulator import RUNNING
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, Agent, Senses, World
 from momdp_dsl.kernels.arrays import Ints
-from momdp_dsl.language.loading import loads
+from momdp_dsl.model.compiled import program_of_objectives
 
 _GENERATORS = random.Random | np.random.Generator | np.random.RandomState
 
@@ -22,10 +21,8 @@ class OutsideEnv:
     spec = model_if_small = None
 
     def __init__(self, env: gymnasium.Env, discount: Any) -> None:
-        names = ", ".join(f"r{index}" for index in range(world_of_env(env, 1, 0, real=True).objectives))
-        # A spec without dynamics names the objectives, so that discounts and utilities are read as they always are.
-        declarations = loads(f"maximize {names}; action step {{}}", {"discount": discount}, name="the environment")
-        self.env, self.program = env, compile_spec(declarations)
+        names = [f"r{index}" for index in range(world_of_env(env, 1, 0, real=True).objectives)]
+        self.env, self.program = env, program_of_objectives(names, ["maximize"] * len(names), discount)
 
     def world(self, seed: int, *, real: bool) -> World:
         """`real` says that observations need not be whole numbers."""

@@ -13,8 +13,7 @@ from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.planning.budget import INTERRUPTED
-from momdp_dsl.results.learned import LearnedFront
-from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.learned import LearnedFront, LearnedPolicy
 
 Learned = TypeVar("Learned", LearnedFront, LearnedPolicy)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.compiler.lowering import compile_spec
+from momdp_dsl.compiler.program import Program
 from momdp_dsl.language.loading import load, loads, with_constants
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.build import build_model
@@ -62,6 +63,14 @@ def compiled_text(name: str, text: str, constants: Mapping[str, Any], spec: Spec
     for old in list(recent)[:-KEPT_SPECS]:
         recent.pop(old, None)
     return found
+
+
+def program_of_objectives(objectives: Iterable[str], senses: Iterable[str], discount: Any = 1) -> Program:
+    """In place of a spec: a program without dynamics, so that discounts and formulas are read as they always are."""
+    lines = [f"{sense} {name}" for name, sense in zip(objectives, senses, strict=True)]
+    return compile_spec(
+        loads("\n".join([*lines, "action stop { end }"]), {"discount": discount}, name="the environment")
+    )
 
 
 def as_spec(spec: SpecLike, constants: Mapping[str, Any] | None = None) -> Spec:

@@ -15,7 +15,7 @@ from momdp_dsl.language.operators import NOISE
 from momdp_dsl.picking.questions import Question, texts_that_may_fall
 from momdp_dsl.picking.tables import PolicyTable, policy_table
 from momdp_dsl.policies.policy import Policy
-from momdp_dsl.results.programs import spec_for_running
+from momdp_dsl.results.points import spec_for_running
 from momdp_dsl.results.records import NOT_IN_JSON, ConvexResult, FrontResult, Learned, OptimumResult, Result, as_json
 from momdp_dsl.results.text import bound_of, ceiling_of, objective_labels
 

@@ -15,8 +15,7 @@ from momdp_dsl.picking.choice import Choice, doubts
 from momdp_dsl.picking.infeasibility import infeasible
 from momdp_dsl.picking.questions import question_of
 from momdp_dsl.picking.search import answer
-from momdp_dsl.results.points import mean_of, odds_of, points_of, policy_of
-from momdp_dsl.results.programs import program_for_formulas
+from momdp_dsl.results.points import mean_of, odds_of, points_of, policy_of, program_for_formulas
 from momdp_dsl.results.records import Result
 from momdp_dsl.storage.saving import ResultLike, as_result
 

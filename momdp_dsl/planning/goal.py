@@ -1,4 +1,7 @@
-"""The bound that a user asks for. `sizes` are those of the points: the expected sums of absolute rewards."""
+"""How near is near enough: the share that counts as exact, and the bound that a user asks for.
+
+`sizes` are those of the points: the expected sums of absolute rewards.
+"""
 
 from dataclasses import dataclass
 
@@ -37,3 +40,8 @@ def spread_of(points: Floats, sizes: Floats) -> Floats:
 def _magnitude(sizes: Floats) -> Floats:
     largest = sizes.max(axis=0)
     return np.where(largest > 1e-280, largest, 1.0)
+
+
+def rounding_of(sizes: Floats) -> Floats:
+    """Entry by entry, how far two reports of one value may differ. Without cancellation, a value is its own size."""
+    return 2 * EXACT_SHARE * np.abs(sizes)

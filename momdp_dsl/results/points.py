@@ -1,4 +1,4 @@
-"""Naming a result's policy: by a point's number, or by the odds of a lottery over several."""
+"""Naming a result's policy, by a point's number or the odds of a lottery, and the spec in which it runs."""
 
 import operator
 from collections.abc import Mapping
@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.model.compiled import CompiledSpec, compiled_spec, program_of_objectives
 from momdp_dsl.policies.lottery import Lottery
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
@@ -63,3 +65,18 @@ def odds_of(result: Result, point: Any) -> Odds:
 def policy_of(result: Result, odds: Odds, seed: int | None = None) -> Policy:
     policies = [result.policies[index] for index in odds]
     return policies[0] if len(odds) == 1 else Lottery(policies, list(odds.values()), seed)
+
+
+def program_for_formulas(result: Result) -> Program:
+    return (
+        compiled_spec(result.spec).program if result.spec else program_of_objectives(result.objectives, result.senses)
+    )
+
+
+def spec_for_running(result: Result) -> CompiledSpec:
+    if result.spec is None:
+        raise MomdpError(
+            "this result was learned in an environment, so no spec names its states or can step them",
+            "run its policy in that environment, with policy.reset() and policy.act(observation)",
+        )
+    return compiled_spec(result.spec)

@@ -8,7 +8,8 @@ import numpy as np
 
 from momdp_dsl.base.text import counted, number, printable, table, vector
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.results.advice import what_to_try
+from momdp_dsl.planning.budget import INTERRUPTED
+from momdp_dsl.planning.hull import MAX_OBJECTIVES
 from momdp_dsl.results.records import (
     ConvexResult,
     FrontResult,
@@ -222,3 +223,23 @@ def _costs(result: Result) -> str:
     if result.states is not None and result.transitions is not None:
         parts += [counted(result.states, "state"), counted(result.transitions, "transition")]
     return ", ".join([*parts, f"{result.seconds:.2g} s." if result.seconds < 10 else f"{result.seconds:.0f} s."])
+
+
+# By what stopped the run. Where that was rounding, or a limit that no option raises, running longer would not help.
+_REMEDIES = {
+    None: "ask for a smaller --epsilon",
+    "the time limit": "raise --time-limit",
+    "the memory limit": "raise --memory-limit",
+    INTERRUPTED: "let it run for longer",
+}
+
+
+def what_to_try(result: FrontResult) -> list[str]:
+    remedy = _REMEDIES.get(result.stopped)
+    lines = [f"For a tighter bound, {remedy}." if remedy else "More time would not tighten this bound."]
+    if len(result.objectives) > 1:
+        if len(result.objectives) <= MAX_OBJECTIVES:
+            lines.append("If weighted sums or lotteries will do, --algo convex is mostly far quicker.")
+        example = ",".join(f"{name}=1" for name in result.objectives)
+        lines.append(f"If you know the trade-off, ask for its one optimum, as with --weights {example}.")
+    return lines

@@ -12,8 +12,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.language.diagnostics import SpecError
 from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.picking.choice import Choice
-from momdp_dsl.results.points import mean_of, odds_of, points_of, policy_of
-from momdp_dsl.results.programs import spec_for_running
+from momdp_dsl.results.points import mean_of, odds_of, points_of, policy_of, spec_for_running
 from momdp_dsl.results.records import UtilityResult
 from momdp_dsl.simulation.statistics import Simulation, mean_and_error, sampled_returns, statistics, traced
 from momdp_dsl.storage.saving import ResultLike, as_result

@@ -14,8 +14,7 @@ from momdp_dsl.kernels.jit import clock
 from momdp_dsl.learners.learner import Learned, Learner
 from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.policies.policy import Policies
-from momdp_dsl.results.learned import LearnedFront
-from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.learned import LearnedFront, LearnedPolicy
 from momdp_dsl.results.records import Result
 
 Solved = TypeVar("Solved")

@@ -15,7 +15,7 @@ from momdp_dsl.learners.learner import Learner
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.distribution import Distribution
-from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.learned import LearnedPolicy
 from momdp_dsl.results.records import LearnedUtilityResult, UtilityResult
 from momdp_dsl.solvers.esr import SolvedUtility
 from momdp_dsl.solving.runs import Run

@@ -10,11 +10,10 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.options import Options
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.model.compiled import compiled_text
+from momdp_dsl.model.compiled import compiled_text, program_of_objectives
 from momdp_dsl.policies.stored import Parts, require, stored_policies
 from momdp_dsl.results import records
 from momdp_dsl.results.distribution import Distribution
-from momdp_dsl.results.programs import program_of_objectives
 from momdp_dsl.results.records import Result, reported_fields, reported_values
 from momdp_dsl.storage.policies import restored_policies
 

@@ -13,8 +13,8 @@ from momdp_dsl.language.meaning import DEFAULT_WITHIN
 from momdp_dsl.language.printing import dumps
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec
+from momdp_dsl.planning.goal import rounding_of
 from momdp_dsl.results.records import FrontResult
-from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.verification.expectations import compare_fronts
 from momdp_dsl.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.verification.report import Report

@@ -14,9 +14,9 @@ from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.kernels.arrays import Bools, Floats
 from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.planning.budget import INTERRUPTED
+from momdp_dsl.planning.goal import rounding_of
 from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.records import FrontResult, Result, UtilityResult
-from momdp_dsl.results.rounding import rounding_of
 from momdp_dsl.solvers import esr, exact
 from momdp_dsl.solvers.fronts import posed
 from momdp_dsl.verification.report import Points

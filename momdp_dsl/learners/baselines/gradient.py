@@ -35,7 +35,7 @@ from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, require
 from momdp_dsl.results.distribution import Distribution
-from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.learned import LearnedPolicy
 
 _CURVE_POINTS = 100
 _MOST_UPDATES_PER_REVIEW = 256

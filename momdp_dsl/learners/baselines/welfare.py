@@ -26,7 +26,7 @@ from momdp_dsl.learners.scores import RECENT_EPISODES, mean_utility, where_defin
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.policies.stored import Parts, StorablePolicy, Stored, arrays_of
-from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.learned import LearnedPolicy
 
 
 class WelfareOptions(TabularOptions, UtilityOptions):

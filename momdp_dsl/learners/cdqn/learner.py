@@ -24,7 +24,7 @@ from momdp_dsl.learners.learner import BATCH, Learner
 from momdp_dsl.learners.memo import bits
 from momdp_dsl.learners.scores import Scorer, bounds_around, where_defined
 from momdp_dsl.results.distribution import Distribution
-from momdp_dsl.results.learned_policy import LearnedPolicy
+from momdp_dsl.results.learned import LearnedPolicy
 
 if TYPE_CHECKING:
     from momdp_dsl.learners.cdqn.training import Trainer

@@ -1,11 +1,9 @@
 """Boxes and labelled arrows, and their text in Graphviz's DOT language."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
 from momdp_dsl.base.text import printable
-
-Kind = Literal["start", "state", "end", "cut"]
+from momdp_dsl.views.boxes import Arrow, Box, Kind
 
 _DOT_STYLES: dict[Kind, str] = {
     "start": ", shape=point, width=0.12",
@@ -13,17 +11,6 @@ _DOT_STYLES: dict[Kind, str] = {
     "end": ', style="rounded,filled", fillcolor="#eeeeee", color="#858585"',
     "cut": ', style="rounded,dashed", color="#d55e00"',
 }
-
-
-class Box(NamedTuple):
-    kind: Kind
-    lines: list[str]
-
-
-class Arrow(NamedTuple):
-    source: int
-    target: int
-    lines: list[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,9 +41,11 @@ class Diagram:
         return self.dot
 
     def _repr_png_(self) -> bytes | None:
-        from momdp_dsl.views.drawing import MOST_BOXES, diagram_figure
+        from momdp_dsl.views.drawing import MOST_BOXES, diagram_figure  # Matplotlib is slow to import
 
-        return diagram_figure(self)._repr_png_() if len(self.boxes) <= MOST_BOXES else None
+        if len(self.boxes) > MOST_BOXES:
+            return None
+        return diagram_figure(self.boxes, self.arrows, self.notes)._repr_png_()
 
 
 def _quoted(lines: list[str]) -> str:

@@ -16,7 +16,7 @@ from matplotlib.textpath import text_to_path
 from momdp_dsl.base.errors import LimitError
 from momdp_dsl.base.text import printable
 from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.views.diagram import Diagram, Kind
+from momdp_dsl.views.boxes import Arrow, Box, Kind
 from momdp_dsl.views.layout import Layout, lay_out
 from momdp_dsl.views.style import BLUE, GREY, INK, NORMAL, ORANGE, SMALL, Picture, literal
 
@@ -33,22 +33,22 @@ _BOX_STYLES: dict[Kind, dict[str, Any]] = {
 }
 
 
-def diagram_figure(diagram: Diagram) -> Picture:
-    if len(diagram.boxes) > MOST_BOXES:
+def diagram_figure(boxes: list[Box], arrows: list[Arrow], notes: list[str]) -> Picture:
+    if len(boxes) > MOST_BOXES:
         raise LimitError(
-            f"a picture holds up to {MOST_BOXES} boxes, and this one has {len(diagram.boxes):,}; "
-            "lower --max-states, or write a .dot file"
+            f"a picture holds up to {MOST_BOXES} boxes, and this one has {len(boxes):,}",
+            "lower --max-states, or write a .dot file",
         )
-    texts = [_wrapped(box.lines, LINE_CHARACTERS) for box in diagram.boxes]
-    labels = [_wrapped(arrow.lines, 2 * LINE_CHARACTERS) for arrow in diagram.arrows]
+    texts = [_wrapped(box.lines, LINE_CHARACTERS) for box in boxes]
+    labels = [_wrapped(arrow.lines, 2 * LINE_CHARACTERS) for arrow in arrows]
     box_sizes = np.array([_size(lines, NORMAL) + BOX_PADDING if lines else START_SIZE for lines in texts])
     label_sizes = np.array([_size(lines, SMALL) + LABEL_PADDING if lines else (0, 0) for lines in labels])
-    layout, turn = _most_compact(box_sizes, [arrow[:2] for arrow in diagram.arrows], label_sizes)
+    layout, turn = _most_compact(box_sizes, [arrow[:2] for arrow in arrows], label_sizes)
     centres = layout.centres @ turn
     low, high = _corners(layout)
-    figure, axes = _canvas(low @ turn, high @ turn, diagram.notes)
+    figure, axes = _canvas(low @ turn, high @ turn, notes)
 
-    for box, lines, centre, size in zip(diagram.boxes, texts, centres, box_sizes, strict=False):
+    for box, lines, centre, size in zip(boxes, texts, centres, box_sizes, strict=False):
         style: dict[str, Any] = {"boxstyle": "round,pad=0,rounding_size=4", "linewidth": 0.9, "zorder": 2}
         axes.add_artist(FancyBboxPatch(centre - size / 2, size[0], size[1], **style, **_BOX_STYLES[box.kind]))
         _write(axes, centre, lines, fontsize=NORMAL)

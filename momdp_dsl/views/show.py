@@ -92,7 +92,7 @@ def graph(
     elif path is not None:
         from momdp_dsl.views.drawing import diagram_figure
 
-        _write_figure(diagram_figure(diagram), path)
+        _write_figure(diagram_figure(diagram.boxes, diagram.arrows, diagram.notes), path)
     return diagram
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.base.limits import Limit
@@ -43,6 +43,13 @@ class Span:
 
 
 NOWHERE = Span(Source("<python>", ""), 0, 0)
+
+
+class Token(NamedTuple):
+    type: str
+    text: str
+    span: Span
+    rows: Any = None  # the parsed rows, where the token is a PLAIN_ROW
 
 
 class Word(str):

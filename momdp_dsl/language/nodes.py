@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from lark import Transformer
 
 from momdp_dsl.language import spec, syntax
-from momdp_dsl.language.diagnostics import Span, Word, error, word
+from momdp_dsl.language.diagnostics import Span, Token, Word, error, word
 from momdp_dsl.language.slips import capitalised
 from momdp_dsl.language.syntax import Block, Expression, Literal, Node
-from momdp_dsl.language.tokens import Token
 
 Children = list[Any]
 _BOOLS = {"true": True, "True": True, "false": False, "False": False}

@@ -6,9 +6,10 @@ from itertools import groupby
 
 from momdp_dsl.language import syntax
 from momdp_dsl.language.headroom import headroom
+from momdp_dsl.language.meaning import Data
 from momdp_dsl.language.operators import LARGEST_WHOLE
 from momdp_dsl.language.spec import Domain, Outcome, Spec, Table, Variable
-from momdp_dsl.language.syntax import Block, Data, Expression
+from momdp_dsl.language.syntax import Block, Expression
 
 _WIDTH = 100
 _CONDITIONAL, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(10)

@@ -7,10 +7,10 @@ rewards repeat, so each is read once; a mistake in one is a mistake where it fir
 import re
 from collections.abc import Callable
 
-from momdp_dsl.language.diagnostics import Source, Span, SpecError, Word, word
+from momdp_dsl.language.diagnostics import Source, Span, SpecError, Token, Word, word
 from momdp_dsl.language.spec import Outcome, Row
 from momdp_dsl.language.syntax import Expression, Literal
-from momdp_dsl.language.tokens import PLAIN_ROW, Token
+from momdp_dsl.language.tokens import PLAIN_ROW
 
 _LABEL = r"""((?:[^\W\d]\w*+|0|[1-9][0-9]*+)'*+|"[^"\\\n]*+")"""
 _GAP = r"(?:\s|#[^\n]*+)*+"

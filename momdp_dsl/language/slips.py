@@ -3,13 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from momdp_dsl.base.text import nearest
-from momdp_dsl.language.diagnostics import Source, Span, SpecError, error
-
-if TYPE_CHECKING:
-    from momdp_dsl.language.tokens import Token
+from momdp_dsl.language.diagnostics import Source, Span, SpecError, Token, error
 
 RESERVED = frozenset(
     {"and", "or", "not", "in", "if", "else", "for", "let", "chance", "end", "assert"}
@@ -86,7 +82,7 @@ def comma_fix(span: Span, otherwise: str) -> str:
     return f"{otherwise}; if `{match[0]}` has a decimal comma, write `{match[0].replace(',', '.')}`"
 
 
-def unexpected(tokens: Sequence["Token"], index: int, expected: Collection[str]) -> SpecError:
+def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -> SpecError:
     """The error for a token that the grammar cannot take. `expected` holds the texts or types that it could."""
     first = index
     while first and tokens[first - 1].type != "_END" and tokens[first - 1].text != "{":
@@ -101,7 +97,7 @@ def unexpected(tokens: Sequence["Token"], index: int, expected: Collection[str])
     )
 
 
-def _decimal_comma(tokens: Sequence["Token"], index: int) -> SpecError | None:
+def _decimal_comma(tokens: Sequence[Token], index: int) -> SpecError | None:
     for comma in range(index, max(index - 3, 0), -1):
         if tokens[comma].text == ",":
             span = tokens[comma - 1].span.to(tokens[comma + 1].span)
@@ -111,7 +107,7 @@ def _decimal_comma(tokens: Sequence["Token"], index: int) -> SpecError | None:
 
 
 def _wrong_word(
-    tokens: Sequence["Token"], first: int, index: int, in_block: bool, expected: Collection[str]
+    tokens: Sequence[Token], first: int, index: int, in_block: bool, expected: Collection[str]
 ) -> SpecError | None:
     found, head = tokens[index], tokens[first]
     for token in (found, head, tokens[max(index - 1, first)]):
@@ -143,7 +139,7 @@ def _wrong_word(
     return None
 
 
-def _wrong_shape(tokens: Sequence["Token"], first: int, index: int) -> SpecError | None:
+def _wrong_shape(tokens: Sequence[Token], first: int, index: int) -> SpecError | None:
     found, head, before = tokens[index], tokens[first].text, tokens[max(index - 1, 0)]
     line = [token.text for token in tokens[first:index]]
     if head == "var" and found.type in ("_END", "$END") and ":" in line and "=" not in line:
@@ -159,7 +155,7 @@ def _wrong_shape(tokens: Sequence["Token"], first: int, index: int) -> SpecError
     return None
 
 
-def _wrong_sign(tokens: Sequence["Token"], index: int, expected: Collection[str]) -> SpecError | None:
+def _wrong_sign(tokens: Sequence[Token], index: int, expected: Collection[str]) -> SpecError | None:
     found, before = tokens[index], tokens[max(index - 1, 0)]
     text, start = found.span.source.text, found.span.start
     ended = found.type in ("_END", "$END")
@@ -190,7 +186,7 @@ def _wrong_sign(tokens: Sequence["Token"], index: int, expected: Collection[str]
     return None
 
 
-def _plain(found: "Token", expected: Collection[str]) -> SpecError:
+def _plain(found: Token, expected: Collection[str]) -> SpecError:
     names = {"_END": "the end of the line", "$END": "the end of the text"}
     if "NUMBER" in expected:
         wanted = ["a value" if "(" in expected else "a name"]

@@ -3,14 +3,12 @@
 import typing
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from momdp_dsl.language.syntax import Block, Data, Expression, Identifier, Label, Node, Range
-
-if TYPE_CHECKING:
-    from momdp_dsl.language.meaning import Meaning
+from momdp_dsl.language.meaning import Data, Meaning
+from momdp_dsl.language.syntax import Block, Expression, Identifier, Label, Node, Range
 
 Domain = Range | typing.Literal["bool"] | tuple[Identifier, ...]
 
@@ -108,15 +106,14 @@ class Spec(Node):
     actions: tuple[Action, ...] = ()
     final: Block = ()
 
-    _meaning: "Meaning" = PrivateAttr()
+    _meaning: Meaning = PrivateAttr()
 
     @model_validator(mode="after")
     def _read_back(self) -> Self:
-        from momdp_dsl.language.loading import loads
-        from momdp_dsl.language.printing import dumps
+        from momdp_dsl.language.checking import read_back
 
         if not self.__pydantic_private__:
-            checked = loads(dumps(self), name="<python>")
+            checked = read_back(self)
             self.__dict__.update(checked.__dict__)
             self._meaning = checked.meaning
         return self
@@ -127,7 +124,7 @@ class Spec(Node):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its text is smaller than its nodes, and has no depth for pickle to run out of."""
-        from momdp_dsl.language.loading import loads
+        from momdp_dsl.language.checking import loads
 
         return partial(loads, name=self.name), (self.source, self.overrides)
 
@@ -141,7 +138,7 @@ class Spec(Node):
         return hash((self.objectives, self.variables, self.actions))
 
     @property
-    def meaning(self) -> "Meaning":
+    def meaning(self) -> Meaning:
         """What the declarations evaluate to."""
         return self._meaning
 

@@ -16,8 +16,8 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from momdp_dsl.language.diagnostics import NOWHERE, Span
+from momdp_dsl.language.meaning import Data
 
-Data: TypeAlias = "bool | float | str | tuple[Data, ...]"
 _set = object.__setattr__
 _FIELDS_SET: dict[type, set[str]] = {}  # nodes are frozen, so those of one class can share this
 

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from momdp_dsl.base import limits
 from momdp_dsl.base.text import nearest
@@ -11,23 +9,9 @@ from momdp_dsl.language import decimals
 from momdp_dsl.language import operators as op
 from momdp_dsl.language.diagnostics import Span, error, past_limit, where
 from momdp_dsl.language.evaluator import Evaluator
+from momdp_dsl.language.meaning import NumberedTable, Outcomes
 from momdp_dsl.language.names import distinct
 from momdp_dsl.language.spec import Outcome, Row, Table
-
-
-class Outcomes(NamedTuple):
-    """Probabilities are positive and sum to 1; rewards are in the user's signs."""
-
-    targets: list[int]
-    probabilities: list[float]
-    rewards: list[list[float]]
-
-
-@dataclass(frozen=True)
-class NumberedTable:
-    start: Outcomes
-    terminal: frozenset[int]
-    rows: dict[tuple[int, int], Outcomes]  # by state and action
 
 
 def number_table(table: Table, evaluator: Evaluator, objectives: Sequence[str]) -> NumberedTable:

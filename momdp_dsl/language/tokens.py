@@ -2,26 +2,18 @@
 
 import re
 from collections.abc import Callable, Container, Iterable
-from typing import Any, NamedTuple
 
 from lark.lexer import TerminalDef
 
 from momdp_dsl.base import limits
 from momdp_dsl.language import slips
-from momdp_dsl.language.diagnostics import Source, Span, error, past_limit
+from momdp_dsl.language.diagnostics import Source, Span, Token, error, past_limit
 
 END, EOF, NAME, PLAIN_ROW = "_END", "$END", "NAME", "PLAIN_ROW"
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _ONLY_AFTER_A_NAME = {",", "=", "+=", "-=", "~"}
 _PATTERNS = ("COMMENT", END, "PRIMED", NAME, "NUMBER", "STRING")  # in the order in which they are tried
-
-
-class Token(NamedTuple):
-    type: str
-    text: str
-    span: Span
-    rows: Any = None  # for PLAIN_ROW
 
 
 RowReader = Callable[[int], Token | None]

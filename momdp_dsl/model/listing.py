@@ -10,7 +10,7 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, gather_runs, owners
 from momdp_dsl.kernels.rows import number_rows
 from momdp_dsl.language import syntax
-from momdp_dsl.language.table import NumberedTable
+from momdp_dsl.language.meaning import NumberedTable
 from momdp_dsl.model.model import END, Model
 
 END_NAME = "end"

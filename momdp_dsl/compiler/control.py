@@ -14,7 +14,8 @@ from momdp_dsl.language.diagnostics import Span
 from momdp_dsl.language.evaluator import AGGREGATES, Arm, Scope, Value, nothing_to_choose
 from momdp_dsl.language.syntax import Expression
 
-_MOST_COPIES = 128  # of any code, through unrolled loops and actions compiled apart, unless it needs the constants
+# Unrolled loops and actions compiled apart may copy code this often, or more if it needs their values as constants.
+_MOST_COPIES = 128
 
 
 class ExpressionCompiler(Storage):
@@ -149,7 +150,7 @@ class ExpressionCompiler(Storage):
         self, name: str, items: Value, term: Callable[[Value], Value], keep: Callable[[Value], Value] | None, span: Span
     ) -> Value:
         operation, total = AGGREGATES[name]
-        cell: Cell | None = None  # takes over from `total` once it depends on the state which items count
+        cell: Cell | None = None  # replaces `total` once the state decides which items count
         seen: Value = 1.0
 
         def move_to_memory() -> Cell:

@@ -67,7 +67,7 @@ def _counts(opcode: int, memory: Floats, a: float, b: float, least: float) -> Ru
         if value <= highest:
             before, last, last_weight = before + last_weight, value, weight
         elif last_weight * LEAST_ENUMERATED > 1:
-            return highest, highest, 1.0, 1.0, 1.0  # all but nothing lies in the Poisson tail
+            return highest, highest, 1.0, 1.0, 1.0  # nearly all of the probability lies past the cap
         else:
             last_weight += weight
     return 0.0, 0.0, 0.0, 0.0, math.nan

@@ -19,7 +19,7 @@ BEFORE_START = -1  # the state whose one choice is the start
 
 # Why the kernel returned.
 DONE, PAUSED, FAILED, TOO_MANY_BRANCHES, QUEUE_FULL, STATES_FULL, CHOICES_FULL, OUTCOMES_FULL, REWARDS_FULL = range(9)
-# Its counters move on only when a choice is complete, so after making room it can just be called again.
+# The kernel's counters move on only when a choice is complete, so it can be called again once there is more room.
 NEXT_STATE, NEXT_OFFER, CHOICES, OUTCOMES, REWARDS, TRANSITIONS, NEXT_TICKET, MOST_BRANCHES, COUNTERS = range(9)
 
 _WORK_PER_SLICE = 20_000_000
@@ -175,8 +175,8 @@ def _rewards_agree(rewards: Floats, first: int, count: int) -> bool:
     return True
 
 
-# Below, the reward of an outcome is `lag` rows before its own place. Only its first `columns` objectives are compared
-# and moved, which is none where the choice's outcomes agree.
+# In the next three functions, outcome k has its reward in row k - `lag`. Only the first `columns` objectives are
+# compared and moved; `columns` is 0 where all of the choice's outcomes have one reward.
 
 
 @inline

@@ -13,7 +13,7 @@ from momdp_dsl.learners.learner import UNLIMITED, Learned, Learner, LearnerOptio
 Exploration = Literal["directed", "greedy"]
 EXPLORATION_HELP = "Head for the least tried actions, or choose ε-greedily."
 
-_REVIEW_GROWTH = 1.25  # in steps
+_REVIEW_GROWTH = 1.25  # each review comes after this many times the steps of the last
 
 
 class ExploringOptions(LearnerOptions):

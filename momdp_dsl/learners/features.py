@@ -17,7 +17,7 @@ Singles = NDArray[np.float32]
 
 MOST_KNOTS = 2048  # of all columns together
 _FEW_OBSERVED, _FEW_DERIVED = 256, 32  # the most values for one-hot: in observed whole numbers, and in the rest
-_SPACED_KNOTS = 9  # otherwise
+_SPACED_KNOTS = 9  # a column with more values gets this many knots
 
 
 def situations_of(observations: np.ndarray, steps: np.ndarray, accrued: Floats) -> Floats:

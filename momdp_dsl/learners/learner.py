@@ -23,7 +23,7 @@ UNLIMITED = 1 << 62
 BATCH = Limit("MOMDP_MAX_BATCH_NUMBERS", 200_000_000, "numbers", ceiling=10**15)
 _SLICE_SECONDS = 0.05
 _LONGEST_EPISODE = 500
-_LEAST_WEIGHT = 1e-3  # of a reward, at which an episode is cut
+_LEAST_WEIGHT = 1e-3  # an episode is cut once the discount leaves its rewards this weight
 
 
 class LearnerOptions(Options):

@@ -9,7 +9,7 @@ from momdp_dsl.pareto.plane import prune_plane, uncovered_plane
 from momdp_dsl.pareto.plane_sums import sum_plane
 from momdp_dsl.pareto.space import prune_space, uncovered_space
 from momdp_dsl.pareto.space_sums import sum_space
-from momdp_dsl.pareto.workspace import CANCELLATION, RELATIVE_TOLERANCE, Precision, Rows, Workspace, new_workspace
+from momdp_dsl.pareto.workspace import CANCELLATION, RELATIVE_TOLERANCE, Precision, TwoSets, Workspace, new_workspace
 
 
 def nondominated(points: Floats, sizes: Floats | None = None) -> Ints:
@@ -81,39 +81,25 @@ def prune(
 
 
 @inner
-def pareto_sum(
-    space: Workspace,
-    index: Index | None,
-    precision: Precision,
-    share: float,
-    a: int,
-    a_end: int,
-    b: int,
-    b_end: int,
-    top: int,
-) -> int:
-    return sum_of_sets(space, index, precision, share, (a, a_end, b, b_end), top, True)
-
-
-@inner
 def sum_of_sets(
-    space: Workspace, index: Index | None, precision: Precision, share: float, rows: Rows, top: int, is_pruned: bool
+    space: Workspace, index: Index | None, precision: Precision, share: float, sets: TwoSets, top: int, is_pruned: bool
 ) -> int:
-    """A caller that will thin the sum anyway can spare it the pruning."""
-    a, a_end, b, b_end = rows
+    """Append the Pareto sum. Unless `is_pruned`, dominated pairs may stay, for a caller that will prune anyway."""
+    a, a_end, b, b_end = sets
     if a_end - a > b_end - b:
-        a, a_end, b, b_end = b, b_end, a, a_end
+        sets = TwoSets(b, b_end, a, a_end)
     if index is None:
-        return sum_plane(space, precision, share, a, a_end, b, b_end, top)
+        return sum_plane(space, precision, share, sets, top)
     else:
-        return sum_space(space, index, precision, share, (a, a_end, b, b_end), top, is_pruned)
+        return sum_space(space, index, precision, share, sets, top, is_pruned)
 
 
 @inner
 def uncovered(
-    space: Workspace, index: Index | None, slack: Precision, share: float, reward: Floats, rows: Rows, top: int
+    space: Workspace, index: Index | None, slack: Precision, share: float, reward: Floats, sets: TwoSets, top: int
 ) -> int:
+    """Append the rows of the first set that no row of the second covers, given `share` of the slack."""
     if index is None:
-        return uncovered_plane(space, slack, share, reward, rows, top)
+        return uncovered_plane(space, slack, share, reward, sets, top)
     else:
-        return uncovered_space(space, index, slack, share, reward, rows, top)
+        return uncovered_space(space, index, slack, share, reward, sets, top)

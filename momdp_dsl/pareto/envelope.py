@@ -25,12 +25,12 @@ _USED, _FREE = range(2)
 class Corners(NamedTuple):
     weights: Floats  # corners x objectives, as are the next two
     labels: Ints
-    neighbours: Ints  # the one that lacks the label in the same place
+    neighbours: Ints  # per label: the adjacent corner that lacks it
     is_alive: Bools
-    smallest: Ints  # of its points, the one of least weighted size: rounding blurs it least
-    score: Floats  # that point's
+    smallest: Ints  # the corner's point of least weighted size, which rounding blurs least
+    score: Floats  # the weighted value of `smallest`
     floor: Floats  # the least score of its points, with their allowances
-    height: Floats  # at or above a convex function that the owner has in mind; new corners interpolate it
+    height: Floats  # at or above a convex function of the caller's; new corners interpolate it
     free: Ints  # a stack of dead corners
     cut: Ints  # scratch
     counts: Ints

@@ -35,9 +35,9 @@ class Index(NamedTuple):
     status: Ints
     stack: Ints
     raised: Floats  # scratch for upward thinning: per row, the corner above what it stands for
-    bar: Floats  # scratch for sums, as are the rest: per column
-    in_column: Ints
-    tile: Floats  # a line per objective, and one more
+    bar: Floats  # for sums: per column, the height of the highest pair in it or further on
+    in_column: Ints  # for sums: per column, its highest pair, or the row of its pairs' corner
+    tile: Floats  # for sums: some rows, transposed; the last line holds their pairs' columns
 
 
 def new_index(capacity: int, objectives: int) -> Index | None:

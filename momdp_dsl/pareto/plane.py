@@ -13,7 +13,7 @@ from momdp_dsl.kernels.jit import inline, inner
 from momdp_dsl.pareto.workspace import (
     NO_ROOM,
     Precision,
-    Rows,
+    TwoSets,
     Workspace,
     copy_row,
     lowest_cover,
@@ -77,9 +77,9 @@ def prune_plane(space: Workspace, precision: Precision, share: float, first: int
 
 
 @inner
-def uncovered_plane(space: Workspace, slack: Precision, share: float, reward: Floats, rows: Rows, top: int) -> int:
+def uncovered_plane(space: Workspace, slack: Precision, share: float, reward: Floats, sets: TwoSets, top: int) -> int:
     """Append the rows of the first staircase that no row of the second covers."""
-    first, last, by_first, by_last = rows
+    first, last, by_first, by_last = sets
     points = space.points
     other = by_first
     for row in range(first, last):
@@ -95,8 +95,9 @@ def uncovered_plane(space: Workspace, slack: Precision, share: float, reward: Fl
 
 
 @inner
-def intersect_plane(space: Workspace, a: int, a_end: int, b: int, b_end: int, top: int) -> int:
+def intersect_plane(space: Workspace, sets: TwoSets, top: int) -> int:
     """Append the corners of what lies under both staircases."""
+    a, a_end, b, b_end = sets
     points = space.points
     while a < a_end and b < b_end:
         points[top, 0], points[top, 1] = min(points[a, 0], points[b, 0]), min(points[a, 1], points[b, 1])

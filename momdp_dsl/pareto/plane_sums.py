@@ -10,11 +10,13 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, inner
 from momdp_dsl.pareto.plane import append_step
 from momdp_dsl.pareto.workspace import (
+    COLUMNS_PER_PAIR,
     CROWDED,
     HALTED,
     NO_ROOM,
     RELATIVE_TOLERANCE,
     Precision,
+    TwoSets,
     Workspace,
     copy_row,
     lowest_tie,
@@ -28,32 +30,34 @@ FEW_ROWS, COLUMNS_PER_POINT, CANDIDATES_PER_COLUMN = 4, 6, 10
 # A candidate is compared with this many of its column's latest, which is enough to catch the many pairs that tie.
 RECENT = 12
 NO_ROW = -1
+# A leap costs about ten plain steps, so after a short one the next rows are taken step by step.
+SHORT_LEAP, PLAIN_STEPS = 12, 24
 # Dividing by a smaller length could overflow.
 SHORTEST = 1e-290
 
 
 @inner
-def sum_plane(
-    space: Workspace, precision: Precision, share: float, a: int, a_end: int, b: int, b_end: int, top: int
-) -> int:
+def sum_plane(space: Workspace, precision: Precision, share: float, sets: TwoSets, top: int) -> int:
     """Append the Pareto sum of two staircases, of which the first should be the shorter."""
+    a, a_end, b, b_end = sets
     points = space.points
     width, pairs = share * precision.grid[0], (a_end - a) * (b_end - b)
     right, left = points[a, 0] + points[b, 0], points[a_end - 1, 0] + points[b_end - 1, 0]
     span, narrowest = right - left, RELATIVE_TOLERANCE * max(abs(right), abs(left)) + SHORTEST
-    is_thinned = width > narrowest and span < 4.0 * width * pairs
+    is_thinned = width > narrowest and span < COLUMNS_PER_PAIR * width * pairs
     if not is_thinned:
         width = span / (COLUMNS_PER_POINT * (a_end - a + b_end - b))
     if is_thinned or (a_end - a > FEW_ROWS and width > narrowest):
-        end = _sum_by_columns(space, precision, is_thinned, width, a, a_end, b, b_end, top)
+        end = _sum_by_columns(space, precision, is_thinned, width, sets, top)
         if end != CROWDED:
             return end
-    return _sum_by_merging(space, precision.tolerance, a, a_end, b, b_end, top)
+    return _sum_by_merging(space, precision.tolerance, sets, top)
 
 
 @inner
-def _sum_by_merging(space: Workspace, tolerance: float, a: int, a_end: int, b: int, b_end: int, top: int) -> int:
+def _sum_by_merging(space: Workspace, tolerance: float, sets: TwoSets, top: int) -> int:
     """Merge one shifted copy of `b` per point of `a` through a heap, leaping over the dominated stretches."""
+    a, a_end, b, b_end = sets
     points, keys, heap, cursor = space.points, space.keys, space.order, space.spare
     size = a_end - a
     for place in range(size):
@@ -112,20 +116,13 @@ def _first_above(points: Floats, low: int, last: int, height: float) -> int:
 
 @inner
 def _sum_by_columns(
-    space: Workspace,
-    precision: Precision,
-    is_thinned: bool,
-    width: float,
-    a: int,
-    a_end: int,
-    b: int,
-    b_end: int,
-    top: int,
+    space: Workspace, precision: Precision, is_thinned: bool, width: float, sets: TwoSets, top: int
 ) -> int:
     """`bar[c]` is the height that a pair must pass to matter in column c, counted from the right.
 
     Candidates are rows in a linked list per column. A thinned sum has one at most in each, and the rightmost pair.
     """
+    a, a_end, b, b_end = sets
     points, bar, leap, link = space.points, space.keys, space.order, space.spare
     per_width = 1.0 / width
     right_edge = math.floor((points[a, 0] + points[b, 0]) * per_width) + 1.0
@@ -145,7 +142,7 @@ def _sum_by_columns(
             j += 1
         leap[band] = j
 
-    # Coarse strides first, so that the bar is near its final height before most pairs meet it.
+    # The rows of `a` are taken in ever finer strides, so that the bar is nearly final before most pairs meet it.
     end, spares_own_column = top, precision.upward or not is_thinned
     stride = coarsest = 1 << int(math.log2(a_end - a))
     while stride > 0:
@@ -175,15 +172,14 @@ def _sum_by_columns(
                         end += 1
                     points[row, 0], points[row, 1], space.left[row], space.right[row] = x, y, i, k
                     column += spares_own_column
-                    # The copy's next point is higher, so it sees to the columns from its own on.
+                    # The bar is raised only up to the column of the copy's next point, which is higher.
                     last = int(right_edge - (ax + points[k + 1, 0]) * per_width) if k + 1 < b_end else columns - 1
                     while column <= last and bar[column] < y:
                         bar[column] = y
                         column += 1
-                # A leap costs as much as ten plain steps, so where leaps are short, step for a while.
                 visited += 4 + (run_end - j) // 2
                 j = max(run_end, leap[int(min(max(floor - ay - points[b, 1], 0.0) * per_band, bands - 1))])
-                run = 1 if j - run_end > 12 else 24
+                run = 1 if j - run_end > SHORT_LEAP else PLAIN_STEPS
             if spend(space.meter, visited):
                 return HALTED
             if end - top > CANDIDATES_PER_COLUMN * columns:

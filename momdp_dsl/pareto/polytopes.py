@@ -1,6 +1,7 @@
 """How far a set of points is from covering an intersection of halfspaces."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from momdp_dsl.pareto.workspace import ROUNDING
 
 MAX_BOXES, BOXES_PER_SLICE = 3_000_000, 500
 FAR_BELOW = -1e150
+
+
+class _Stack(NamedTuple):
+    """The open boxes. Only the first `sizes[box]` points of `order` can lie in a box."""
+
+    boxes: Floats  # each one's lowest corner
+    sizes: Ints
+    order: Ints
 
 
 def gap_to_polytope(
@@ -28,7 +37,7 @@ def gap_to_polytope(
     sizes = np.empty(len(boxes), np.int64)
     boxes[0], sizes[0], open_boxes, gap = FAR_BELOW, len(points), 1, 0.0
     for _ in range(MAX_BOXES // BOXES_PER_SLICE):
-        open_boxes, gap = _search_boxes(points, *planes, boxes, sizes, order, open_boxes, gap)
+        open_boxes, gap = _search_boxes(points, *planes, _Stack(boxes, sizes, order), open_boxes, gap)
         if gap > known:
             break
         if open_boxes == 0:
@@ -40,19 +49,13 @@ def gap_to_polytope(
 
 @kernel
 def _search_boxes(
-    points: Floats,
-    weights: Floats,
-    heights: Floats,
-    boxes: Floats,
-    sizes: Ints,
-    order: Ints,
-    open_boxes: int,
-    gap: float,
+    points: Floats, weights: Floats, heights: Floats, stack: _Stack, open_boxes: int, gap: float
 ) -> tuple[int, float]:
     """Split what no point dominates into boxes, each open above its lowest corner, and reach up from each corner.
 
-    Only the first `sizes[box]` of `order` can lie in a box. Smaller boxes reorder only those, so that stays true.
+    A box reorders only its own points, so the sizes of the boxes around it stay true.
     """
+    boxes, sizes, order = stack
     objectives, tightest = points.shape[1], 0
     for _ in range(BOXES_PER_SLICE):
         if open_boxes == 0:

@@ -25,7 +25,7 @@ from momdp_dsl.pareto.workspace import (
     HALTED,
     NO_ROOM,
     Precision,
-    Rows,
+    TwoSets,
     Workspace,
     copy_row,
     lowest_cover,
@@ -145,10 +145,10 @@ def prune_space(
 
 @inner
 def uncovered_space(
-    space: Workspace, index: Index, slack: Precision, share: float, reward: Floats, rows: Rows, top: int
+    space: Workspace, index: Index, slack: Precision, share: float, reward: Floats, sets: TwoSets, top: int
 ) -> int:
     """Append the rows of the first set that no row of the second covers."""
-    first, last, by_first, by_last = rows
+    first, last, by_first, by_last = sets
     points = space.points
     clear(index)
     widen(index, points, by_first, by_last)

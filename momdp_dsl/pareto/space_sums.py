@@ -6,6 +6,7 @@ sieves out most pairs without a search. Where the columns are those of the grid,
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,18 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import inline, inner
 from momdp_dsl.pareto.index import HIGH, LOW, MOST_COLUMNS, NONE, QUERY, SCALE, STRIDE, TILE, Index, clear, widen
 from momdp_dsl.pareto.space import is_covered, keep, must_halt, prune_space
-from momdp_dsl.pareto.workspace import HALTED, NO_ROOM, Precision, Rows, Workspace, move_down, spend
+from momdp_dsl.pareto.workspace import (
+    COLUMNS_PER_PAIR,
+    HALTED,
+    NO_ROOM,
+    Precision,
+    TwoSets,
+    Workspace,
+    move_down,
+    spend,
+)
 
-# A thinned sum goes by the grid's columns unless they so outnumber the pairs that few pairs would share one.
-COLUMNS_PER_PAIR = 4
-# Any other sum is sieved through fewer.
+# A sum that does not go by the grid's columns is sieved through fewer columns than it has pairs.
 PAIRS_PER_COLUMN = 2
 # Past this many candidates, a pair is searched for before it becomes one. That is slower, but bounds their room.
 MOST_UNSEARCHED = 50_000
@@ -25,32 +33,39 @@ MOST_UNSEARCHED = 50_000
 STREAMING_SHARE = 0.4
 
 
+class Columns(NamedTuple):
+    total: int  # 0 if the box is not cut
+    tall: int  # the objective along which columns run
+    beyond: int  # the step from a column to the next one in every other objective; 0 if the box is not cut
+    are_grid: bool  # the columns are the grid's cells, so the pairs in each are thinned to one
+
+
 @inner
 def sum_space(
-    space: Workspace, index: Index, precision: Precision, share: float, rows: Rows, top: int, is_pruned: bool
+    space: Workspace, index: Index, precision: Precision, share: float, sets: TwoSets, top: int, is_pruned: bool
 ) -> int:
     """Append the Pareto sum of two sets, the smaller one first. Unless `is_pruned`, dominated pairs may stay."""
-    a, a_end, b, b_end = rows
+    a, a_end, b, b_end = sets
     clear(index)
     widen(index, space.points, a, a_end)
     widen(index, space.points, b, b_end)
     pairs, vectors = (a_end - a) * (b_end - b), index.vectors
-    columns, tall, beyond = 0, 0, 0
+    columns = Columns(0, 0, 0, False)
     if precision.grid[0] > 0:
         for objective in range(vectors.shape[1]):
             vectors[SCALE, objective] = 1.0 / (share * precision.grid[objective])
-        columns, tall, beyond = _cut_into_columns(vectors, min(COLUMNS_PER_PAIR * pairs, MOST_COLUMNS))
-    by_grid = columns > 0
+        columns = _cut_into_columns(vectors, min(COLUMNS_PER_PAIR * pairs, MOST_COLUMNS), True)
+    by_grid = columns.are_grid
     if not by_grid:
         _scale_evenly(vectors, min(pairs // PAIRS_PER_COLUMN, MOST_COLUMNS))
-        columns, tall, beyond = _cut_into_columns(vectors, min(pairs, MOST_COLUMNS))
-    if columns and not _raise_bars(space, index, rows, columns, tall):
+        columns = _cut_into_columns(vectors, min(pairs, MOST_COLUMNS), False)
+    if columns.total and not _raise_bars(space, index, sets, columns.total, columns.tall):
         return HALTED
 
     if by_grid and not precision.upward:
-        end = _highest_pairs(space, index, columns, tall, beyond, top)
+        end = _highest_pairs(space, index, columns, top)
     else:
-        end = _sieved_pairs(space, index, precision, share, rows, columns if by_grid else 0, tall, beyond, top)
+        end = _sieved_pairs(space, index, precision, share, sets, columns, top)
     if end < 0 or (by_grid and not is_pruned):
         return end
     return move_down(space, end, prune_space(space, index, precision, 0.0 if by_grid else share, top, end, end), top)
@@ -69,12 +84,8 @@ def _scale_evenly(vectors: Floats, columns: int) -> None:
 
 
 @inner
-def _cut_into_columns(vectors: Floats, limit: int) -> tuple[int, int, int]:
-    """Number the cells that SCALE gives in all objectives but the one with most.
-
-    Returns the count of columns, that objective, and the step from a column to the first one beyond it. Past the
-    limit there are no columns, and that step is 0.
-    """
+def _cut_into_columns(vectors: Floats, limit: int, are_grid: bool) -> Columns:
+    """Number the cells that SCALE gives in all objectives but the one with most, unless there are over `limit`."""
     tall, most = 0, -1.0
     for objective in range(vectors.shape[1]):
         cells = (vectors[HIGH, objective] - vectors[LOW, objective]) * vectors[SCALE, objective]
@@ -86,12 +97,12 @@ def _cut_into_columns(vectors: Floats, limit: int) -> tuple[int, int, int]:
         if objective != tall and span > 0:
             vectors[STRIDE, objective] = columns
             beyond += columns
-            columns *= np.floor(span * vectors[SCALE, objective]) + 2.0  # the last one stays empty
+            columns *= np.floor(span * vectors[SCALE, objective]) + 2.0  # each objective's last cell stays empty
     if columns <= limit:
-        return int(columns), tall, int(beyond)
+        return Columns(int(columns), tall, int(beyond), are_grid)
     for objective in range(vectors.shape[1]):
         vectors[STRIDE, objective] = 0.0
-    return 0, tall, 0
+    return Columns(0, tall, 0, False)
 
 
 @inline
@@ -117,14 +128,14 @@ def _find_columns(index: Index, points: Floats, row: int, count: int) -> None:
 
 
 @inner
-def _raise_bars(space: Workspace, index: Index, rows: Rows, columns: int, tall: int) -> bool:
+def _raise_bars(space: Workspace, index: Index, sets: TwoSets, columns: int, tall: int) -> bool:
     """Note each column's highest pair. Its bar is the height of any pair in it or further on. False if halted."""
     points, bar, highest, heights, found = space.points, index.bar, index.in_column, index.tile[tall], index.tile[-1]
     for column in range(columns):
         bar[column], highest[column] = -math.inf, NONE
-    for first in range(rows[2], rows[3], TILE):
-        count = _load_tile(index, points, first, rows[3])
-        for row in range(rows[0], rows[1]):
+    for first in range(sets.b, sets.b_end, TILE):
+        count = _load_tile(index, points, first, sets.b_end)
+        for row in range(sets.a, sets.a_end):
             _find_columns(index, points, row, count)
             own, pair = points[row, tall], (row << 32) + first
             for place in range(count):
@@ -145,10 +156,10 @@ def _raise_bars(space: Workspace, index: Index, rows: Rows, columns: int, tall: 
 
 
 @inner
-def _highest_pairs(space: Workspace, index: Index, columns: int, tall: int, beyond: int, top: int) -> int:
+def _highest_pairs(space: Workspace, index: Index, columns: Columns, top: int) -> int:
     """Append each column's highest pair, if it clears the bar."""
-    points = space.points
-    for column in range(columns):
+    points, tall, beyond = space.points, columns.tall, columns.beyond
+    for column in range(columns.total):
         if index.in_column[column] == NONE:
             continue
         i, j = index.in_column[column] >> 32, index.in_column[column] & 0xFFFFFFFF
@@ -165,24 +176,17 @@ def _highest_pairs(space: Workspace, index: Index, columns: int, tall: int, beyo
 
 @inner
 def _sieved_pairs(
-    space: Workspace,
-    index: Index,
-    precision: Precision,
-    share: float,
-    rows: Rows,
-    merged_columns: int,
-    tall: int,
-    beyond: int,
-    top: int,
+    space: Workspace, index: Index, precision: Precision, share: float, sets: TwoSets, columns: Columns, top: int
 ) -> int:
-    """Append the pairs that clear the bar or, given `merged_columns`, the corner above those of each column."""
+    """Append the pairs that clear the bar or, in the grid's columns, the corner above those of each column."""
+    tall, beyond, merged_columns = columns.tall, columns.beyond, columns.total if columns.are_grid else 0
     points, bar, row_of, heights, found = space.points, index.bar, index.in_column, index.tile[tall], index.tile[-1]
     for column in range(merged_columns):
         row_of[column] = NONE
     end, searched = top, top + MOST_UNSEARCHED
-    for first in range(rows[2], rows[3], TILE):
-        count = _load_tile(index, points, first, rows[3])
-        for row in range(rows[0], rows[1]):
+    for first in range(sets.b, sets.b_end, TILE):
+        count = _load_tile(index, points, first, sets.b_end)
+        for row in range(sets.a, sets.a_end):
             if end + count > len(points):
                 return NO_ROOM
             _find_columns(index, points, row, count)

@@ -19,8 +19,17 @@ RELATIVE_TOLERANCE = 1e-12
 ROUNDING = 2.0**-53
 # A sum that is at most this share of its terms is what rounding leaves of a cancellation.
 CANCELLATION = 1e-14
+# A thinned sum goes by the grid's columns unless they so outnumber the pairs that few pairs would share one.
+COLUMNS_PER_PAIR = 4
 
-Rows = tuple[int, int, int, int]  # where each of two sets begins and ends
+
+class TwoSets(NamedTuple):
+    """The rows at which two sets begin and end."""
+
+    a: int
+    a_end: int
+    b: int
+    b_end: int
 
 
 class Workspace(NamedTuple):

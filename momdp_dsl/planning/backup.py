@@ -22,6 +22,7 @@ from momdp_dsl.pareto.workspace import (
     ROUNDING,
     TOO_LARGE,
     Precision,
+    TwoSets,
     Workspace,
     sort_descending,
     spend,
@@ -45,6 +46,16 @@ class Sets(NamedTuple):
     points: Floats
     node: Ints  # per point: the controller node whose value it is
     coarseness: Floats  # per state: a factor on the grid and the slack
+
+
+class Backup(NamedTuple):
+    """What a batch of backups reads."""
+
+    graph: Graph
+    sets: Sets
+    precision: Precision
+    slack: Precision  # a set counts as changed only if the change is larger than this
+    largest: int  # the most points that a changed set may have
 
 
 class Updates(NamedTuple):
@@ -85,22 +96,9 @@ def backup_loss(edges: Ints, tolerance: float) -> Floats:
 
 
 @kernel
-def back_up(
-    graph: Graph,
-    sets: Sets,
-    states: Ints,
-    precision: Precision,
-    slack: Precision,
-    largest: int,
-    space: Workspace,
-    index: Index | None,
-    updates: Updates,
-) -> int:
-    """Back up the states in turn, all from `sets`. Returns 0, or why it stopped after `updates.counts` states.
-
-    A set counts as changed only if the change is larger than `slack`. None may change to more than `largest`
-    points.
-    """
+def back_up(backup: Backup, states: Ints, space: Workspace, index: Index | None, updates: Updates) -> int:
+    """Back up the states in turn, all from the old sets. Returns 0, or why it stopped after `updates.counts` states."""
+    graph, sets, precision, slack, largest = backup
     for entry in range(4):
         updates.counts[entry] = 0
     noise = min(CANCELLATION, precision.tolerance)
@@ -109,9 +107,7 @@ def back_up(
         choices = graph.choice_start[state + 1] - first_choice
         coarseness, top = sets.coarseness[state], 0
         for choice in range(choices):
-            top = _continuations(
-                graph, sets, first_choice + choice, precision, coarseness, space, index, updates, choice, top
-            )
+            top = _continuations(backup, state, choice, space, index, updates, top)
             if top < 0:
                 return top
 
@@ -139,19 +135,18 @@ def back_up(
             return NO_ROOM
         if precision.upward:
             if index is None:
-                top = intersect_plane(space, first, top, old_first, old_last, old_last)
+                top = intersect_plane(space, TwoSets(first, top, old_first, old_last), old_last)
                 first, top = top, prune(space, index, precision, coarseness, old_last, top, top)
-            free = max(top, old_last)
-            if (
-                uncovered(space, index, slack, coarseness, graph.reward, (old_first, old_last, first, top), free)
-                == free
-            ):
-                top = first
+            old_and_new, free = TwoSets(old_first, old_last, first, top), max(top, old_last)
+            if uncovered(space, index, slack, coarseness, graph.reward, old_and_new, free) == free:
+                top = first  # the backup is nowhere lower, so the old set stays
         elif old_last > old_first:
-            new_and_old = first, top, old_first, old_last
-            first = top = uncovered(space, index, slack, coarseness, graph.reward, new_and_old, old_last)
-            if top > old_last:
-                top = prune(space, index, precision, coarseness, old_first, first, top)
+            # The gains are the new points that no old one covers. They follow the old set, so one pruning unites them.
+            new_and_old = TwoSets(first, top, old_first, old_last)
+            gains_end = uncovered(space, index, slack, coarseness, graph.reward, new_and_old, old_last)
+            first = top = gains_end  # with no gains, the old set stays
+            if gains_end > old_last:
+                top = prune(space, index, precision, coarseness, old_first, gains_end, gains_end)
                 if top < 0:
                     return top
         if not _record(graph, precision.upward, space, first, top, updates):
@@ -177,23 +172,15 @@ def _load(sets: Sets, state: int, weight: float, tag: int, space: Workspace, top
 
 @inner
 def _continuations(
-    graph: Graph,
-    sets: Sets,
-    choice: int,
-    precision: Precision,
-    coarseness: float,
-    space: Workspace,
-    index: Index | None,
-    updates: Updates,
-    span: int,
-    top: int,
+    backup: Backup, state: int, span: int, space: Workspace, index: Index | None, updates: Updates, top: int
 ) -> int:
-    """Append the Pareto sum over a choice's edges, and note its rows in `spans[span]`.
+    """Append the Pareto sum over the edges of the state's choice number `span`, and note its rows in `spans[span]`.
 
     The two lightest sets are summed first, as in Huffman's code. The grid goes with the root of the weight:
     a light sum needs fewer points than a heavy one, but must lose less.
     """
-    spans, shares = updates.spans, updates.shares
+    graph, sets, precision, spans, shares = backup.graph, backup.sets, backup.precision, updates.spans, updates.shares
+    choice, coarseness = graph.choice_start[state] + span, sets.coarseness[state]
     first_edge = graph.edge_start[choice]
     edges = graph.edge_start[choice + 1] - first_edge
     if top + edges >= len(space.points):
@@ -235,8 +222,8 @@ def _continuations(
                 next_sum += 1
         shares[made] = shares[light] + shares[heavy]
         spans[made, 0], share = top, coarseness * math.sqrt(shares[made])
-        rows = spans[light, 0], spans[light, 1], spans[heavy, 0], spans[heavy, 1]
-        top = sum_of_sets(space, index, precision, share, rows, top, made < whole)  # the last is pruned with the rest
+        terms = TwoSets(spans[light, 0], spans[light, 1], spans[heavy, 0], spans[heavy, 1])
+        top = sum_of_sets(space, index, precision, share, terms, top, made < whole)  # `back_up` prunes the whole
         if top < 0:
             return top
         spans[made, 1] = top

@@ -32,6 +32,14 @@ NEAR_MISS = 1.3
 USEFUL_GAIN = 0.98
 # Past the deadline, measuring the gap of what has been found may take this long.
 GRACE_SECONDS = 1.0
+# Two objectives are swapped if the first needs this many times the columns of the second.
+WORTH_SWAPPING = 1.5
+# A round may take this share of the time left, and aims this factor beyond the goal.
+TIME_SHARE, OVERSHOOT = 0.7, 1.3
+# Lower sets are coarse while their grid is over this share of the gap, or this many times the upper sets' grid.
+COARSE_IN_GAP, COARSE_BESIDE_UPPER = 0.25, 8
+# A convex gap within this many cells of the grid is due to thinning, so a finer grid will lower it.
+CELLS_OF_THINNING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +62,7 @@ def bounded_front(problem: Problem, extremes: Extremes, goal: Goal, budget: Budg
     """Ctrl-C and a spent budget both return the best round so far."""
     points, sizes = at_root(extremes.solutions)
     columns = np.ptp(points, axis=0) / goal.direction(points, sizes)
-    if len(columns) != 2 or columns[0] <= 1.5 * columns[1]:
+    if len(columns) != 2 or columns[0] <= WORTH_SWAPPING * columns[1]:
         return _Rounds(problem, extremes, goal, budget).run()
 
     # In the plane the grid cuts only the first objective, so that should be the one which needs fewer columns.
@@ -84,8 +92,9 @@ class _Pace:
         """The bound falls with the grid, and the time grows with about the square of the points. Returns the step."""
         if self.seconds == 0:
             return 1.0
-        affordable = max(0.7 * (budget.deadline - clock()) / self.seconds, 0.0) ** (0.5 / max(self.objectives - 1, 1))
-        step = max(min(growth_factor(self.objectives), 1.3 * excess, affordable), SMALLEST_STEP)
+        slowdown = max(TIME_SHARE * (budget.deadline - clock()) / self.seconds, 0.0)
+        affordable = slowdown ** (0.5 / max(self.objectives - 1, 1))
+        step = max(min(growth_factor(self.objectives), OVERSHOOT * excess, affordable), SMALLEST_STEP)
         self.resolution /= step
         return step
 
@@ -123,11 +132,12 @@ class _Rounds:
             label = f"bound {100 * self._share(self.best):.3g}% of the range, {len(self.best.plan.points):,} points"
             progress.report(label)
             gap, began = min(convex_gap, upper_gap), clock()
-            if upper_limit or not has_stalled or lower.resolution > min(gap / 4, 8 * upper.resolution):
+            is_coarse = lower.resolution > min(COARSE_IN_GAP * gap, COARSE_BESIDE_UPPER * upper.resolution)
+            if upper_limit or not has_stalled or is_coarse:
                 step = lower.advance(excess, self.budget)
                 before = convex_gap
                 plan, convex_gap = self._lower_round(self._grid(lower), label)
-                has_stalled = convex_gap > max(before / step**0.5, 3 * lower.resolution)
+                has_stalled = convex_gap > max(before / step**0.5, CELLS_OF_THINNING * lower.resolution)
                 has_stalled |= objectives > MAX_OBJECTIVES or math.isinf(convex_gap)
                 lower.seconds = clock() - began
             else:

@@ -6,6 +6,7 @@ policy's value at every moment. So either may be stopped at any time.
 
 from contextlib import closing, suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,17 @@ NEVER_STALE = 2**62
 # A thinned set changes only by more than this share of the grid. The share grows with the sweeps that add no
 # points, so that the noise of thinning cannot keep a stage going for ever.
 SLACK_SHARE, PATIENT_SWEEPS = 0.4, 12
+# A sweep adds points if their number grows by more than this factor.
+LEAST_GROWTH = 1.002
+
+
+class _History(NamedTuple):
+    """Per state: where its edges begin and end, and the batches in which it last changed and was last backed up."""
+
+    first: Ints
+    last: Ints
+    changed_at: Ints
+    backed_up_at: Ints
 
 
 class SetIteration:
@@ -48,7 +60,7 @@ class SetIteration:
         changed_at, backed_up_at = np.zeros(len(first), np.int64), np.full(len(first), -1)
         if frozen is not None:
             backed_up_at[frozen] = NEVER_STALE
-        stale = np.empty(len(first), np.int64)
+        history, stale = _History(first, last, changed_at, backed_up_at), np.empty(len(first), np.int64)
         with closing(Workers(problem.graph, precision, budget)) as workers:
             for number, stage in enumerate(problem.stages):
                 idle_sweeps = most_points = 0
@@ -60,9 +72,7 @@ class SetIteration:
                         report()
                         budget.spend()
                         self.batches = batch = self.batches + 1
-                        count = _take_stale(
-                            first, last, problem.graph.target, changed_at, backed_up_at, batch, layer, stale
-                        )
+                        count = _take_stale(history, problem.graph.target, batch, layer, stale)
                         for changes in workers.back_up(self.sets, stale[:count], report) if count else ():
                             self._apply(changes)
                             changed_at[changes.states], any_changed = batch, True
@@ -70,7 +80,8 @@ class SetIteration:
                     if not any_changed or not problem.on_cycle[stage[0]].any():
                         break
                     points = sum(int(self.sets.size[layer].sum()) for layer in stage)
-                    idle_sweeps, most_points = idle_sweeps + (points <= 1.002 * most_points), max(points, most_points)
+                    idle_sweeps += points <= LEAST_GROWTH * most_points
+                    most_points = max(points, most_points)
 
     def _rows_of(self, state: int) -> slice:
         return slice(self.sets.start[state], self.sets.start[state] + self.sets.size[state])
@@ -170,17 +181,9 @@ class LowerSets(SetIteration):
 
 
 @kernel
-def _take_stale(
-    first: Ints,
-    last: Ints,
-    target: SmallInts,
-    changed_at: Ints,
-    backed_up_at: Ints,
-    batch: int,
-    layer: Ints,
-    stale: Ints,
-) -> int:
+def _take_stale(history: _History, target: SmallInts, batch: int, layer: Ints, stale: Ints) -> int:
     """List the states of the layer that have not seen their successors' latest sets. Returns their count."""
+    first, last, changed_at, backed_up_at = history
     count = 0
     for state in layer:
         latest = 0

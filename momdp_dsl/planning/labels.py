@@ -27,7 +27,7 @@ from momdp_dsl.planning.nodes import Nodes, Plan, at_root
 from momdp_dsl.planning.scalar import Extremes
 from momdp_dsl.planning.shortfall import shortfall_rewards
 
-# Below this, White's iteration is as quick, and spares compiling the search.
+# With fewer edges, White's iteration is as quick, and spares compiling the search.
 FEWEST_EDGES = 4_000
 # How far above a plane's optimum the first search looks, as a share of the front's range.
 FIRST_SLACK = 0.003
@@ -66,7 +66,7 @@ class _Search(NamedTuple):
     open_link: Ints
     closed_cost: Floats
     closed_link: Ints
-    least_second: Floats  # per state, and last for endings: over its closed labels
+    least_second: Floats  # per state, then for endings: the least second shortfall of its closed labels
     counts: Ints
 
 

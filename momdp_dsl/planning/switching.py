@@ -6,6 +6,7 @@ between vertices on their own. A single vector per state, never thinned, crosses
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from momdp_dsl.planning.components import UNREACHED, depths
 from momdp_dsl.planning.graph import Graph
 from momdp_dsl.planning.nodes import Nodes
 from momdp_dsl.planning.scalar import Stationary
+
+
+class _Step(NamedTuple):
+    """One step of a policy, in each state that it meets."""
+
+    states: Ints
+    choices: Ints
+    spare: Floats  # scratch for the states' new values
 
 
 def neighbouring_pairs(points: Floats) -> list[tuple[int, int]]:
@@ -38,10 +47,11 @@ def switching_seeds(
     met = np.flatnonzero(is_met)
     choices = first.policy[met]
     children = offsets(is_met)[graph.target[gather_runs(graph.edge_start, choices)[1]]]
-    values, spare, steps_left = then.values.copy(), np.empty((len(met), len(grid))), most_nodes // len(met)
+    step = _Step(met, choices, np.empty((len(met), len(grid))))
+    values, steps_left = then.values.copy(), most_nodes // len(met)
     node, steps = nodes.add_stationary(then), 0
     while (np.abs(first.values[root] - values[root]) > grid).any() and steps < steps_left:
-        taken = _step_a_cell(graph, met, choices, grid, values, values[root].copy(), spare, steps_left - steps)
+        taken = _step_a_cell(graph, step, grid, values, values[root].copy(), steps_left - steps)
         steps += taken
         # Each step is a layer of nodes whose children are the layer before.
         layer = nodes.add(choices, node[met][children].astype(np.int32))
@@ -54,10 +64,9 @@ def switching_seeds(
 
 
 @kernel
-def _step_a_cell(
-    graph: Graph, states: Ints, choices: Ints, grid: Floats, values: Floats, origin: Floats, spare: Floats, most: int
-) -> int:
+def _step_a_cell(graph: Graph, step: _Step, grid: Floats, values: Floats, origin: Floats, most: int) -> int:
     """Put steps in front of the values until the last state's has left `origin` by a cell. Returns how many."""
+    states, choices, spare = step
     for steps in range(1, most + 1):
         for place in range(len(states)):
             for objective in range(len(grid)):

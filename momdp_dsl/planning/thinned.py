@@ -119,11 +119,10 @@ class ThinnedSets:
 def _has_long_episodes(problem: Problem, seeds: list[Stationary], budget: Budget) -> bool:
     """Only on a graph so small that switching seeds fit, because counting takes a solve for each seed."""
     graph = problem.graph
-    if not problem.on_cycle.any() or 2 * len(problem.origin) * len(graph.target) > SWITCHING_EDGES * len(graph.action):
+    edges_per_policy = len(problem.origin) * len(graph.target) / len(graph.action)
+    if not problem.on_cycle.any() or 2 * edges_per_policy > SWITCHING_EDGES:
         return False
-    counting, long = (
-        problem.with_rewards(np.ones((len(graph.action), 1))),
-        LONG_EPISODE + max(map(len, problem.stages)),
-    )
+    counting = problem.with_rewards(np.ones((len(graph.action), 1)))
+    long = LONG_EPISODE + max(map(len, problem.stages))
     counts = (evaluated(counting, seed.policy, budget) for seed in seeds)
     return any(count is None or count.values[-1, 0] > long for count in counts)

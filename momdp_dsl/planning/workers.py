@@ -7,7 +7,7 @@ from typing import NamedTuple
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.pareto.index import new_index
 from momdp_dsl.pareto.workspace import HALTED, NO_ROOM, TOO_LARGE, Precision, new_workspace
-from momdp_dsl.planning.backup import Sets, back_up, new_updates
+from momdp_dsl.planning.backup import Backup, Sets, back_up, new_updates
 from momdp_dsl.planning.budget import THREADS, Budget, OverBudget
 from momdp_dsl.planning.graph import Graph
 
@@ -84,14 +84,13 @@ class Workers:
     def _work(self, worker: _Worker, sets: Sets, states: Ints, limit: int) -> tuple[list[Changes], Ints, int]:
         """Returns the changes, the states that the limit left undone, and the work on the others."""
         changes, spent, held, status, largest = [], 0, 0, 0, self._budget.set_size
+        backup = Backup(self._graph, sets, self._precision, self.slack, largest)
         while len(states) and status != HALTED:
             updates = worker.updates
             worker.space.meter[:] = 0, limit - spent
             if worker.cancelled:
                 break
-            status = back_up(
-                self._graph, sets, states, self._precision, self.slack, largest, worker.space, worker.index, updates
-            )
+            status = back_up(backup, states, worker.space, worker.index, updates)
             if status == TOO_LARGE:
                 raise OverBudget(f"a set of more than {largest:,} points")
             done, points, children, work = updates.counts.tolist()

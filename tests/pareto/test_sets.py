@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from momdp_dsl.kernels.jit import kernel
-from momdp_dsl.pareto.dominance import nondominated, pareto_sum, prune
+from momdp_dsl.pareto.dominance import nondominated, prune, sum_of_sets
 from momdp_dsl.pareto.hulls import vertices
 from momdp_dsl.pareto.index import new_index
 from momdp_dsl.pareto.indicators import additive_epsilon, hypervolume, shortfalls
 from momdp_dsl.pareto.polytopes import gap_to_polytope
-from momdp_dsl.pareto.workspace import Precision, new_workspace
+from momdp_dsl.pareto.workspace import Precision, TwoSets, new_workspace
 from tests.oracles import pareto, same_points, uncovered
 
 SHAPES = {
@@ -36,7 +36,7 @@ def _sum_of_two(space, index, exactly, precision, a_count, b_count):
     top = a_count + b_count
     middle = prune(space, index, exactly, 1.0, 0, a_count, top)
     end = prune(space, index, exactly, 1.0, a_count, top, middle)
-    return end, pareto_sum(space, index, precision, 1.0, top, middle, middle, end, end)
+    return end, sum_of_sets(space, index, precision, 1.0, TwoSets(top, middle, middle, end), end, True)
 
 
 def summed(a, b, grid=0.0, upward=False):
@@ -176,7 +176,7 @@ def test_a_thinned_sum_of_single_points_stays_within_its_arrays():
     """Run as plain Python, which checks every index."""
     space = new_workspace(100, 2)
     space.points[:2] = [[1, 2], [3, 4]]
-    assert pareto_sum(space, None, Precision(1e-12, np.ones(2), False), 1.0, 0, 1, 1, 2, 2) == 3
+    assert sum_of_sets(space, None, Precision(1e-12, np.ones(2), False), 1.0, TwoSets(0, 1, 1, 2), 2, True) == 3
     assert space.points[2].tolist() == [4, 6]
 
 

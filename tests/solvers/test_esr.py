@@ -109,7 +109,7 @@ def test_a_fronts_policy_has_a_distribution_too():
 
 
 def test_too_many_accrued_rewards_are_refused_with_their_count():
-    with pytest.raises(md.LimitError, match=r"there are [\d,]+ distinct ones(.|\n)*Shorten the horizon"):
+    with pytest.raises(md.LimitError, match=r"there are [\d,]+ distinct ones(.|\n)*fix: shorten the horizon"):
         md.solve("fishwood", "esr", constants={"horizon": 200, "discount": 0.9}, memory_limit=0.05)
 
 

@@ -20,7 +20,7 @@ from momdp_dsl.learners.baselines.sweep import SweepLearner, SweepOptions, sprea
 from momdp_dsl.learners.baselines.table import latest_returns
 from momdp_dsl.learners.experience import choice_count
 
-_SLACK = 1e-9  # of a threshold: a Q-value that is short of it by rounding meets it
+_SLACK = 1e-9  # a Q-value meets a threshold if it falls short by no more than this share
 
 
 class LexicographicOptions(SweepOptions):
@@ -76,7 +76,7 @@ class LexicographicLearner(SweepLearner):
     def __init__(self, world: World, options: LexicographicOptions) -> None:
         self._sweeps = options.thresholds is None
         if self._sweeps:
-            # Each objective alone: those give the range of the front. The others wait for a review.
+            # The first settings pursue one objective each, which gives the front's range. A review sets the others.
             corners = np.where(np.eye(world.objectives), math.inf, -math.inf)[:, :-1]
             thresholds = corners[np.arange(options.sweep_size(world.objectives)) % world.objectives]
         else:

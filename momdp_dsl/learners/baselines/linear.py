@@ -7,7 +7,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.learners.baselines.ranking import LINEAR, ranking_by_settings
 from momdp_dsl.learners.baselines.sweep import SweepLearner, SweepOptions, spread
 
-_LEAST_WEIGHT = 1e-6  # with none at all on time, say, a policy could dawdle for ever
+_LEAST_WEIGHT = 1e-6  # with a weight of 0 on time, say, a policy could wait for ever
 _LEAST_RANGE = 1e-3  # as a share of the objective's largest reward
 
 

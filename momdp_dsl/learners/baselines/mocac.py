@@ -59,7 +59,7 @@ class MocacLearner(GradientLearner):
         self._returns, self._utilities = np.zeros((0, objectives)), np.zeros(0)  # the least and the most of each
         self._starts = self.rollouts.situations[:0]
         grid, layers = Grid(count, *np.zeros((2, objectives))), new_layers(self.encoder, options.width, 1, self.random)
-        # Only ever replaced whole, so that Ctrl-C finds it sound.
+        # The critic is only ever replaced whole, so that Ctrl-C cannot leave it half updated.
         self._critic = _Critic(self.encoder, Adam(layers), grid, Scorer(utility, grid.atoms))
 
     def _update(self, batch: Batch) -> None:

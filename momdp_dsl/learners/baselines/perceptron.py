@@ -10,7 +10,7 @@ from momdp_dsl.learners.features import Encoder, Singles
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8  # Adam's usual ones
 _VANISHED = 1e-30  # smaller moments would soon be subnormal, which is slow
-_LEAST_LOGIT = -40.0  # below the greatest, for the same reason
+_LEAST_LOGIT = -40.0  # logits are kept within this of the greatest, so that probabilities are not subnormal
 
 
 class Layers(NamedTuple):

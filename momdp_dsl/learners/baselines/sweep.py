@@ -14,7 +14,7 @@ from momdp_dsl.policies.controller import memoryless_controllers
 from momdp_dsl.results.learned import LearnedFront
 
 _SETTINGS_PER_OBJECTIVE = 16
-_LAST_MOVE = 0.5  # of the settings, as a share of the run: the Q-vectors need the rest to settle
+_LAST_MOVE = 0.5  # the settings move only in this share of the run, so that the Q-vectors can settle
 
 
 class SweepOptions(TabularOptions):
@@ -53,9 +53,9 @@ class SweepLearner(TabularLearner[LearnedFront]):
         _mark_reached(experience, chosen, np.empty(chosen.shape[1], np.int64), reached)
         kinds = {row.tobytes(): setting for setting, row in enumerate(np.where(reached, chosen, NO_CHOICE))}
         kept, known = sorted(kinds.values()), live_states(experience)
-        # Action 0 is the first offered, or runs it.
+        # A state with no tried choice gets action 0. Where that is not offered, the first offered one runs.
         actions = np.where(chosen == NO_CHOICE, 0, experience.choices["action"][chosen])[kept][:, known]
-        # The limit on states leaves room for this, unless states offer few each of very many actions.
+        # The limit on states leaves room for the links, unless there are very many actions and each state offers few.
         links = sum(len(np.unique(row)) for row in actions) * actions.shape[1]
         if NUMBERS_PER_LINK * links > TABLE.value:
             raise TABLE.error(f"a set of policies with {links:,} links")

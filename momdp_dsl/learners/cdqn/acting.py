@@ -89,7 +89,7 @@ class Actor:
         return int(self._exchange[1])
 
     def _finish_episode(self, event: int) -> None:
-        # Unlike the sums that atoms make, this return is real: a utility that fails on it is the user's to hear of.
+        # This return really happened, unlike the sums that atoms make, so a utility that fails on it is an error.
         if event == ENDED and not math.isfinite(self._utility(self._accrued[None])[0]):
             raise MomdpError(f"the utility is not a finite number for the return {self._accrued.tolist()}")
         self._returns.append(self._accrued)

@@ -33,7 +33,7 @@ _ROUNDS, _LONGEST_ROUND = 200, 500  # a run has this many rounds, or more if the
 _RANDOM_ROUNDS = 10  # before there is a network
 _REVIEW_ROUNDS = 10  # between reviews, at least
 _LAST_REVIEW = 0.85  # as a share of the run: the network needs the rest to settle
-_EXTREME_STEPS = 4  # of the best episode and of the worst, whose returns to come must be atoms
+_EXTREME_STEPS = 4  # the returns to come at this many steps of the best and worst episodes become atoms
 _CURVE_POINTS = 100
 
 
@@ -55,7 +55,7 @@ class CdqnLearner(Learner[LearnedPolicy]):
         self._next_review, self._next_point = min(_RANDOM_ROUNDS, options.steps), 0
         self._curve: list[tuple[int, float, float]] = []
         blank = fit_encoder(np.zeros((1, len(world.senses.observation) + 1 + world.objectives)), world.objectives)
-        # Only ever replaced whole, so that Ctrl-C finds it sound.
+        # The network is only ever replaced whole, so that Ctrl-C cannot leave it half updated.
         self._network = self._new_network(blank, Scorer(utility, self._support.atoms))
 
     @property

@@ -31,7 +31,7 @@ class Backup(NamedTuple):
     rewards: Floats
     discounts: Floats  # 0 where the step ended the episode
     probabilities: Floats  # steps x atoms
-    scores_after: Floats  # of each atom after the step, and so of reward + discount * atom before it
+    scores_after: Floats  # each atom's utility after the step, which is that of reward + discount * atom before it
     scores_before: Floats
 
 
@@ -39,7 +39,7 @@ class Support(ABC):
     """A new one has the single atom 0."""
 
     atoms: Floats  # atoms x objectives
-    most: int  # atoms, whatever it comes to cover
+    most: int  # the limit on its atoms, however many returns it has to cover
     description: str
 
     @abstractmethod
@@ -64,7 +64,7 @@ def check_size(size: int, subject: str, fix: str) -> None:
     if size > ATOMS.value:
         amount = f"{size:,}" if size < 10**30 else "over 10^30"
         raise LimitError(
-            f"{ATOMS.cause(f'{subject}{amount} atoms')}",
+            ATOMS.cause(f"{subject}{amount} atoms"),
             f"{fix}, or raise the limit with the environment variable {ATOMS.variable}",
         )
 

@@ -16,8 +16,8 @@ from momdp_dsl.learners.cdqn.supports import Backup, Support
 from momdp_dsl.learners.features import steps_and_accrued
 
 _TARGET_RATE = 0.1  # how far the target network moves towards the online one in each update
-# Of the squared error in expected utility, beside the cross-entropy. With few atoms the network has room for all their
-# detail, and that term's noise would only blur it.
+# The loss adds the squared error in expected utility to the cross-entropy, with this weight. The weight falls with few
+# atoms: the network can then fit them all, and that term would only add noise.
 _VALUE_WEIGHT, _ATOMS_FOR_FULL_WEIGHT = 60, 128
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 _WARM_UP = 20  # updates, over which a new optimiser's step size rises

@@ -1,5 +1,7 @@
 """The paper's loop (its Cuadro 1), which updates a set at every step, and the policies that the stamps spell out."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from momdp_dsl.compiler.simulator import Simulator
@@ -11,6 +13,12 @@ from momdp_dsl.learners.exploration import Explorer, decide, observe
 from momdp_dsl.learners.pq.sets import KEEP_EQUALS, MERGE, NO_STAMP, Sets, compacted, gather_front, has_room_for_update
 from momdp_dsl.learners.pq.updates import give_columns, update
 from momdp_dsl.policies.controller import NO_NODE, Controllers
+
+
+class _Links(NamedTuple):
+    source: Ints  # a node
+    outcome: Ints
+    node: Ints  # the node that follows the source after that outcome
 
 
 @inline
@@ -66,7 +74,7 @@ def recover_policies(sets: Sets, experience: Experience, discount: float) -> tup
     has_nodes = np.diff(node_start) > 0
     source, outcome, target = (column[has_nodes[target]] for column in (source, outcome, target))
     link_node = np.zeros(len(source), np.int64)
-    _follow_stamps(sets, experience, discount, node_start, rows, source, outcome, link_node)
+    _follow_stamps(sets, experience, discount, node_start, rows, _Links(source, outcome, link_node))
 
     action, estimates = experience.choices["action"][choice].astype(np.int64), sets.value[rows[roots]]
     if experience.choices[START].fan == 1:
@@ -102,16 +110,10 @@ def _list_fronts(sets: Sets, experience: Experience, node_start: Ints, rows: Int
 
 @kernel
 def _follow_stamps(
-    sets: Sets,
-    experience: Experience,
-    discount: float,
-    node_start: Ints,
-    rows: Ints,
-    source: Ints,
-    outcome: Ints,
-    link_node: Ints,
+    sets: Sets, experience: Experience, discount: float, node_start: Ints, rows: Ints, links: _Links
 ) -> None:
     """Link to the vector with the matching stamp. Where there is none, link to the one that fits the value best."""
+    source, outcome, link_node = links
     for link in range(len(source)):
         row, columns = rows[source[link]], sets.columns[outcome[link]]
         stamp, target = sets.back[row, columns.back], experience.outcomes[outcome[link]].target

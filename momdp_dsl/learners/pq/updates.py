@@ -29,7 +29,7 @@ def update(sets: Sets, experience: Experience, outcome: int, reward: Floats, dis
     if successors == 0:
         if not (terminal or from_zero):
             return  # lines 1-2
-        if sets.states[target].zero == 0:  # it lasts, since it holds the stamps of the steps that lead here
+        if sets.states[target].zero == 0:  # the zero vector is kept, as it holds the stamps of the steps to here
             sets.states[target].zero = status.rows
             blank(sets, status.rows)
             status.rows += 1

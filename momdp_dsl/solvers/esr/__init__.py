@@ -23,8 +23,8 @@ from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.lookup import Lookup, LookupPolicy
 from momdp_dsl.results.distribution import Distribution
-from momdp_dsl.solvers.esr.induction import Masses, Step, choose_best, follow_best, weigh_choices
-from momdp_dsl.solvers.esr.layers import Nodes, TooMany, Unfolding
+from momdp_dsl.solvers.esr.induction import Masses, choose_best, follow_best, weigh_choices
+from momdp_dsl.solvers.esr.layers import Nodes, Step, TooMany, Unfolding
 
 
 class EsrOptions(UtilityOptions):
@@ -45,7 +45,7 @@ def solve(model: Model, utility: Utility, options: EsrOptions) -> SolvedUtility:
     def report(step: int, doing: str) -> None:
         progress.report(f"step {step:,}, {doing}")
         if clock() > deadline:
-            raise LimitError(f"{model.program.name}: the time limit passed at step {step:,}; raise --time-limit")
+            raise LimitError(f"{model.program.name}: the time limit passed at step {step:,}", "raise --time-limit")
 
     unfolding = _unfold(model, options.memory_limit, report)
     accrued = unfolding.amounts.values[: unfolding.amounts.keys.size[0]]
@@ -65,8 +65,8 @@ def _unfold(model: Model, gigabytes: float, report: Callable[[int, str], None]) 
     name = model.program.name
     if has_cycle(model):
         raise MomdpError(
-            f"{name}: esr needs a horizon or a model without cycles, or there is no end of accrued rewards.\n"
-            "Try --set horizon=N, such as --set horizon=20, or learn a policy with --algo cdqn."
+            f"{name}: esr needs a horizon or a model without cycles, or there is no end of accrued rewards",
+            "use --set horizon=N, such as --set horizon=20, or learn a policy with --algo cdqn",
         )
     try:
         unfolding = Unfolding(model, int(gigabytes * 2**30))
@@ -75,9 +75,9 @@ def _unfold(model: Model, gigabytes: float, report: Callable[[int, str], None]) 
     except TooMany as many:
         raise LimitError(
             f"{name}: too many accrued rewards. By step {many.step:,} there are {many.amounts:,} distinct ones, "
-            f"in {many.nodes:,} pairs with a state, and more would not fit in {gigabytes:g} GB.\n"
-            "Shorten the horizon, use discount 1 or rounder rewards so that more sums coincide, "
-            "raise --memory-limit, or learn a policy with --algo cdqn."
+            f"in {many.nodes:,} pairs with a state, and more would not fit in {gigabytes:g} GB",
+            "shorten the horizon, use discount 1 or rounder rewards so that more sums coincide, "
+            "raise --memory-limit, or learn a policy with --algo cdqn",
         ) from None
     return unfolding
 

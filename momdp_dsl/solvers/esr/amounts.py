@@ -13,7 +13,7 @@ from momdp_dsl.kernels.rows import MISSING, RowTable, add_row, add_rows, new_tab
 from momdp_dsl.policies.accruing import accrue
 from momdp_dsl.policies.resolution import accrued_keys, droppable, dropped_bits, exponent_of, rounded
 
-# Powers of two, as the room for amounts is. A discount empties the cache at every step, so then it is kept small.
+# The cache's size is a power of two. A discount empties it at every step, so then it is kept small.
 SMALLEST_CACHE, MOST_SUMS_PER_AMOUNT, MOST_SUMS_WITH_DISCOUNT = 1 << 17, 32, 4
 REWARD, ANSWER = range(2)
 
@@ -23,8 +23,8 @@ class Amounts(NamedTuple):
     values: Floats
     rewards: Floats  # the model's distinct ones
     dropped: Ints  # per objective and exponent: the bits that a key leaves out
-    cache: SmallInts  # a slot and its REWARD imply the amount that was added to
-    stride: int  # from one reward's slots to the next one's
+    cache: SmallInts  # per slot, a REWARD and the ANSWER; under one reward, each amount has a slot of its own
+    stride: int  # each reward's slots begin this far after those of the reward before
     total: Floats  # scratch, as is the next
     key: Ints
 

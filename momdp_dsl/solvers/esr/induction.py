@@ -11,14 +11,7 @@ from momdp_dsl.kernels.arrays import Bools, Floats, Ints, SmallInts
 from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.model.model import END
 from momdp_dsl.solvers.esr.amounts import Amounts, plus
-from momdp_dsl.solvers.esr.layers import Arcs, Dynamics, Nodes
-
-
-class Step(NamedTuple):
-    nodes: Nodes
-    arcs: Arcs
-    weight: float
-    later: Nodes
+from momdp_dsl.solvers.esr.layers import Dynamics, Nodes, Step
 
 
 class Masses(NamedTuple):

@@ -13,7 +13,7 @@ from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.resolution import MOST_DROPPED, droppable
 from momdp_dsl.solvers.esr.amounts import Amounts, new_amounts, plus, roomier, weight_of_step
 
-# More than an amount takes, because hashing it costs a hundred times what a node does, and a refusal should be quick.
+# An amount is charged more than its size, so that a refusal comes quickly: it takes a hundred times as long as a node.
 BYTES_PER_AMOUNT = 500
 # A node keeps its amount and its best choice. One that the best policy meets also becomes an entry of that policy.
 BYTES_PER_NODE = 16
@@ -40,6 +40,13 @@ class Arcs(NamedTuple):
 
     block: SmallInts
     outcome: SmallInts
+
+
+class Step(NamedTuple):
+    nodes: Nodes
+    arcs: Arcs
+    weight: float  # of this step's rewards: discount ** step
+    later: Nodes
 
 
 class TooMany(Exception):
@@ -87,10 +94,9 @@ class Unfolding:
     def _advance(self, nodes: Nodes, arcs: Arcs, transitions: int) -> Nodes:
         self._found, weight = grown(self._found, transitions), self.weight(len(self.arcs))
         found = Nodes(np.empty(len(arcs.block), np.int64), np.empty(len(arcs.block) + 1, np.int64), self._found)
+        step = Step(nodes, arcs, weight, found)
         while True:
-            blocks = _follow_arcs(
-                self.dynamics, self.amounts, weight, nodes, arcs, self.is_return, self._latest_node, self._nodes, found
-            )
+            blocks = _follow_arcs(self.dynamics, self.amounts, step, self.is_return, self._latest_node, self._nodes)
             if blocks != MISSING:
                 start = found.start[: blocks + 1].copy()
                 return Nodes(found.states[:blocks].copy(), start, found.accrued[: start[-1]].copy())
@@ -123,17 +129,10 @@ def _most_steps(model: Model) -> int:
 
 @kernel
 def _follow_arcs(
-    model: Dynamics,
-    amounts: Amounts,
-    weight: float,
-    nodes: Nodes,
-    arcs: Arcs,
-    is_return: Bools,
-    latest_node: Ints,
-    nodes_before: int,
-    found: Nodes,
+    model: Dynamics, amounts: Amounts, step: Step, is_return: Bools, latest_node: Ints, nodes_before: int
 ) -> int:
-    """Fill in the next step's nodes. Returns the number of their blocks, or MISSING if amounts need more room."""
+    """Fill in `step.later`. Returns the number of its blocks, or MISSING if amounts need more room."""
+    nodes, arcs, weight, found = step
     blocks = count = found.start[0] = 0
     for arc in range(len(arcs.block)):
         block, target, reward = arcs.block[arc], model.target[arcs.outcome[arc]], model.reward[arcs.outcome[arc]]

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.foreign import described
 from momdp_dsl.compiler.simulator import ENDED, RUNNING
+from momdp_dsl.envs.gym_env import SpecEnv
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World
 
 _RESET_ANSWER = ("observation", "info")
@@ -18,7 +19,7 @@ _STEP_ANSWER = ("observation", "reward", "terminated", "truncated", "info")
 
 
 def world_of_env(env: gymnasium.Env, discount: float, seed: int, *, real: bool = False) -> World:
-    """`env` needs discrete actions and vector rewards. It may give `info["action_mask"]`.
+    """`env` needs discrete actions and vector rewards. It may give `info["action_mask"]`, or `action_masks()`.
 
     Observations must be integers, unless the learner takes `real` ones.
     """
@@ -31,7 +32,8 @@ def world_of_env(env: gymnasium.Env, discount: float, seed: int, *, real: bool =
     width, flatten = flattener(env.observation_space, real)
     observation: Any = np.zeros(width, np.float64 if real else np.int64)
     senses = Senses(observation, np.zeros(_objectives(env)), np.ones(env.action_space.n, np.bool_))
-    return _OutsideWorld(senses, float(discount), None, env, flatten, int(env.action_space.start), seed)
+    first_action = int(env.action_space.start)
+    return _OutsideWorld(senses, float(discount), None, env, flatten, first_action, _mask_method(env), seed)
 
 
 @dataclass(eq=False)
@@ -39,6 +41,7 @@ class _OutsideWorld(World):
     env: gymnasium.Env
     flatten: Callable[[Any], Any]
     first_action: int
+    action_masks: Callable[[], Any] | None
     seed: int | None  # for the first reset
 
     def run(self, agent: Agent, *memory: Any) -> None:
@@ -62,33 +65,51 @@ class _OutsideWorld(World):
         self.senses.observation[:] = self.flatten(observation)
         if self.senses.observation.dtype.kind == "f" and not np.isfinite(self.senses.observation).all():
             raise MomdpError(f"the environment's observation must be finite, not {observation!r}")
-        mask = info.get("action_mask")
-        if mask is None or event == ENDED:
-            self.senses.mask[:] = True
-        elif np.shape(mask) == self.senses.mask.shape and np.any(mask):
-            self.senses.mask[:] = mask
-        else:
-            raise MomdpError(f"the environment's action_mask must offer some of {self.actions} actions, not {mask!r}")
+        self.senses.mask[:] = True
+        if event != ENDED:
+            self._obey(info.get("action_mask"), 'info["action_mask"]', event)
+            if self.action_masks is not None:
+                self._obey(_called(self.action_masks, "action_masks"), "action_masks()", event)
         return event
 
+    def _obey(self, mask: Any, source: str, event: int) -> None:
+        if mask is None:
+            return
+        if np.shape(mask) != self.senses.mask.shape:
+            raise MomdpError(f"the environment's {source} must have {self.actions} entries, not {mask!r}")
+        np.logical_and(self.senses.mask, mask, out=self.senses.mask)
+        if event == RUNNING and not self.senses.mask.any():
+            raise MomdpError(f"the environment's {source} leaves no action: {mask!r}", "end the episode there")
 
-def _answer_of(method: Callable[..., Any], parts: tuple[str, ...], *arguments: Any, **keywords: Any) -> Any:
+
+def _called(method: Callable[..., Any], name: str, *arguments: Any, **keywords: Any) -> Any:
     try:
-        answer = method(*arguments, **keywords)
+        return method(*arguments, **keywords)
     except MomdpError:
         raise
     except Exception as problem:
-        raise MomdpError(f"the environment's {method.__name__} raised {described(problem)}") from problem
+        raise MomdpError(f"the environment's {name} raised {described(problem)}") from problem
+
+
+def _answer_of(method: Callable[..., Any], parts: tuple[str, ...], *arguments: Any, **keywords: Any) -> Any:
+    answer = _called(method, method.__name__, *arguments, **keywords)
     if not isinstance(answer, tuple | list) or len(answer) != len(parts) or not isinstance(answer[-1], dict):
         raise MomdpError(f"the environment's {method.__name__} must return ({', '.join(parts)}), as in Gymnasium")
     return answer
 
 
+def _attribute(env: gymnasium.Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
+def _mask_method(env: gymnasium.Env) -> Callable[[], Any] | None:
+    """As sb3-contrib finds it. A spec's own only repeats `info`, which a wrapper may have translated."""
+    method = _attribute(env, "action_masks")
+    return method if callable(method) and not isinstance(getattr(method, "__self__", None), SpecEnv) else None
+
+
 def _objectives(env: gymnasium.Env) -> int:
-    try:
-        shape = env.get_wrapper_attr("reward_space").shape
-    except AttributeError:
-        shape = None
+    shape = getattr(_attribute(env, "reward_space"), "shape", None)
     if shape is None or len(shape) != 1:
         raise MomdpError("the environment needs vector rewards, declared in a one-dimensional `reward_space`")
     return int(shape[0])
@@ -105,5 +126,5 @@ def flattener(space: spaces.Space, real: bool) -> tuple[int, Callable[[Any], Any
     if space.shape is None or space.dtype is None or space.dtype.kind not in ("iubf" if real else "iub"):
         if real:
             raise MomdpError(f"observations must be a fixed number of numbers, not {space}")
-        raise MomdpError(f"a tabular learner needs integer observations, not {space}; wrap the environment to bin them")
+        raise MomdpError(f"a tabular learner needs integer observations, not {space}", "bin them in a wrapper")
     return int(np.prod(space.shape)), np.ravel

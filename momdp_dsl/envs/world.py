@@ -30,7 +30,7 @@ class Senses(NamedTuple):
 
     observation: Ints  # Floats only where a learner asked an outside environment for them
     reward: Floats  # every objective maximised; meaningless after a reset
-    mask: Bools  # the offered actions
+    mask: Bools  # the offered actions; all after ENDED, and none where a TRUNCATED step hides them
 
 
 class Agent(NamedTuple):

@@ -83,13 +83,15 @@ class Replay:
     def batches(self, count: int, size: int, random: np.random.Generator) -> Iterator[Batch]:
         """Random steps, each with the step count and the accrued reward of a random visit to the same observation.
 
-        What an action does depends on the observation alone, so these steps could all have happened.
+        What an action does depends on the observation alone, so these steps could all have happened. A truncated
+        step that hid the next mask is left out, since there is no telling which action is best after it.
         """
         situations = self.situations
         _, places = number_rows(bits(situations[:, : self._entries]))
         visits, starts = np.argsort(places, kind="stable"), offsets(np.bincount(places))
-        for _ in range(count):
-            chosen = random.integers(self._size, size=size)
+        usable = np.flatnonzero(self._steps["mask"][: self._size].any(axis=1))
+        for _ in range(count if len(usable) else 0):
+            chosen = usable[random.integers(len(usable), size=size)]
             steps, place = self._steps.take(chosen), places[chosen]
             before = situations[visits[random.integers(starts[place], starts[place + 1])]]
             times, accrued = steps_and_accrued(before, self._objectives)

@@ -1,8 +1,7 @@
 """A compiled spec as a Gymnasium environment, in MO-Gymnasium's conventions."""
 
 import operator
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,13 +9,13 @@ import gymnasium
 import numba
 import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import RecordConstructorArgs
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.simulator import ENDED, FAILED, Simulator, failure, new_simulator
 from momdp_dsl.envs.world import RESET, perform
-from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.model.build import build_model
 
@@ -35,21 +34,13 @@ class SpecEnv(gymnasium.Env):
 
     metadata = {"render_modes": ["ansi", "human"], "render_fps": 4}  # noqa: RUF012 (Gymnasium's convention)
 
-    def __init__(
-        self, program: Program, front: Callable[[float], Any] | None = None, render_mode: str | None = None
-    ) -> None:
+    def __init__(self, program: Program, front: Callable[[float], Any], render_mode: str | None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
-            raise MomdpError(f"render_mode is {render_mode!r}; a spec renders as text, so use 'ansi' or 'human'")
+            raise InvalidRenderMode(f"a spec cannot render as {render_mode!r}", "use render_mode 'ansi' or 'human'")
         self.program, self._front, self.render_mode = program, front, render_mode
         self.observation_space = spaces.MultiDiscrete(program.observation_sizes)
         self.action_space = spaces.Discrete(len(program.actions))
         self.reward_dim = len(program.objectives)
-        self.spec = EnvSpec(
-            id=f"momdp/{re.sub(r'[^A-Za-z0-9_]+', '_', program.name) or 'spec'}-v0",
-            entry_point=f"{__name__}:SpecEnv",
-            kwargs={"program": program, "front": front, "render_mode": render_mode},
-            disable_env_checker=True,  # it warns of vector rewards
-        )
         self._simulator = new_simulator(program, None)
         self._playable = 0  # the number of actions, once `reset` has been called
         self._seeded_from: object = False  # the `np_random` that began the simulator's own stream
@@ -80,8 +71,6 @@ class SpecEnv(gymnasium.Env):
 
     def pareto_front(self, gamma: float | None = None) -> list[Floats]:
         """The true front under this discount, by default the spec's, in the signs of the rewards."""
-        if self._front is None:
-            raise MomdpError("this environment has no solver attached; make it with md.make_env")
         return list(np.asarray(self._front(self.program.discount if gamma is None else gamma), np.float64))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Ints, Info]:
@@ -109,10 +98,16 @@ class SpecEnv(gymnasium.Env):
             if status % _NOT_OFFERED == FAILED:
                 raise self._failure()
             status, replaced = status - _NOT_OFFERED, True
-        if self.render_mode is not None and self.render_mode == "human":
+        if self.render_mode == "human":
             self.render()
         info = {"action_mask": self._mask.copy(), "action_replaced": replaced}
         return self._observation.copy(), self._reward.copy(), status == ENDED, False, info
+
+    def action_masks(self) -> Bools:
+        """The offered actions, under the name that sb3-contrib looks for."""
+        if not self._playable:
+            raise gymnasium.error.ResetNeeded("call reset() before action_masks()")
+        return self._simulator.mask.copy()
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -133,11 +128,29 @@ class SpecEnv(gymnasium.Env):
     def _refusal(self, action: Any) -> Exception:
         if not self._playable:
             return gymnasium.error.ResetNeeded("call reset() before step()")
-        return InvalidAction(f"the action is {action!r}; give {valid_actions(self.program)}")
+        return InvalidAction(f"the action is {action!r}", f"give {valid_actions(self.program)}")
 
 
 class InvalidAction(MomdpError, ValueError, gymnasium.error.InvalidAction):
     """An action outside the action space."""
+
+
+class InvalidRenderMode(MomdpError, TypeError):
+    """Stable-Baselines3 asks for `rgb_array` first, and makes the environment without it after a TypeError."""
+
+
+class WeightedReward(gymnasium.RewardWrapper, RecordConstructorArgs):
+    """A scalar reward, for single-objective libraries."""
+
+    def __init__(self, env: gymnasium.Env, weights: Sequence[float]) -> None:
+        RecordConstructorArgs.__init__(self, weights=weights)
+        gymnasium.RewardWrapper.__init__(self, env)
+        self.weights, count = np.array(weights), env.get_wrapper_attr("reward_dim")
+        if self.weights.shape != (count,) or self.weights.dtype.kind not in "iuf" or not np.isfinite(weights).all():
+            raise MomdpError(f"the weights are {weights!r}", f"give a finite number per objective, {count} in all")
+
+    def reward(self, reward: Any) -> float:
+        return float(self.weights @ reward)
 
 
 def valid_actions(program: Program) -> str:

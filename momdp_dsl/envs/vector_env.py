@@ -30,7 +30,7 @@ class SpecVectorEnv(VectorEnv):
         self, single: SpecEnv, num_envs: int, autoreset_mode: AutoresetMode | str, max_episode_steps: int | None
     ) -> None:
         if single.render_mode == "human":
-            raise MomdpError("a vector environment renders one text per copy, so use render_mode='ansi'")
+            raise MomdpError("a vector environment renders one text per copy", "use render_mode='ansi'")
         self.num_envs, self.autoreset_mode = _count("num_envs", num_envs), _mode(autoreset_mode)
         self._step_limit = np.inf if max_episode_steps is None else _count("max_episode_steps", max_episode_steps)
         self.metadata = {**single.metadata, "render_modes": ["ansi"], "autoreset_mode": self.autoreset_mode}
@@ -76,6 +76,11 @@ class SpecVectorEnv(VectorEnv):
         info = self._mask_info() | _with_presence(playing, action_replaced=replaced & playing) | final
         return copies.observations.copy(), rewards, terminated, truncated, info
 
+    def action_masks(self) -> Bools:
+        if self._needs_reset:
+            raise ResetNeeded("call reset() before action_masks()")
+        return self._copies.masks.copy()
+
     def render(self) -> Any:
         if self.render_mode is None:
             return self._single.render()  # which warns
@@ -103,7 +108,9 @@ class SpecVectorEnv(VectorEnv):
             fits = given.shape == (self.num_envs,) and given.dtype.kind in "iu"
             if fits and given.min() >= 0 and given.max() < len(self.program.actions):
                 return given.astype(np.int64, copy=False)
-        raise InvalidAction(f"give {self.num_envs} actions, each {valid_actions(self.program)}; not {actions!r}")
+        raise InvalidAction(
+            f"the actions are {actions!r}", f"give {self.num_envs} actions, each {valid_actions(self.program)}"
+        )
 
     def _move(self, moves: Ints) -> None:
         self._needs_reset = True  # and stays so if the spec has a fault, which leaves the copies half moved
@@ -145,4 +152,4 @@ def _mode(given: AutoresetMode | str) -> AutoresetMode:
         return AutoresetMode(given)
     except ValueError:
         modes = ", ".join(mode.value for mode in AutoresetMode)
-        raise MomdpError(f"autoreset_mode is {given!r}; choose one of {modes}") from None
+        raise MomdpError(f"autoreset_mode is {given!r}", f"choose one of {modes}") from None

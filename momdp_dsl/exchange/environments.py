@@ -1,17 +1,21 @@
 """A spec as a Gymnasium environment, with its ground truth attached."""
 
+import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import gymnasium
 from gymnasium.vector import AutoresetMode
 
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.lowering import compile_spec
-from momdp_dsl.envs.gym_env import SpecEnv
+from momdp_dsl.envs.gym_env import SpecEnv, WeightedReward
 from momdp_dsl.envs.vector_env import SpecVectorEnv
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.language.loading import loads
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import SpecLike, as_spec
 
@@ -20,7 +24,12 @@ def make_env(spec: SpecLike, *, constants: Mapping[str, Any] | None = None, rend
     """An environment in MO-Gymnasium's conventions. It steps without enumerating the states."""
     spec = as_spec(spec, constants)
     program = compile_spec(spec)
-    return SpecEnv(program, partial(_maximised_front, spec, program.signs), render_mode)
+    env = SpecEnv(program, partial(_maximised_front, spec, program.signs), render_mode)
+    # Gymnasium copies these keywords and writes them as JSON, so they are plain data, and need no file.
+    keywords = {"text": spec.source, "name": spec.name, "constants": spec.overrides, "render_mode": render_mode}
+    name = re.sub(r"[^A-Za-z0-9_]+", "_", program.name) or "spec"
+    env.spec = replace(gymnasium.spec("momdp/Spec-v0"), id=f"momdp/{name}-v0", kwargs=keywords)
+    return env
 
 
 def make_vector_env(
@@ -37,20 +46,31 @@ def make_vector_env(
     return SpecVectorEnv(single, num_envs, autoreset_mode, max_episode_steps)
 
 
-def env_from_path(path: SpecLike | None = None, **settings: Any) -> SpecEnv:
+def env_from_path(
+    path: SpecLike | None = None,
+    text: str | None = None,
+    name: str = "<text>",
+    weights: Sequence[float] | None = None,
+    **settings: Any,
+) -> gymnasium.Env:
     """What `gymnasium.make` calls for `momdp/Spec-v0`."""
-    return make_env(_required(path), **settings)
+    env = make_env(_given(path, text, name), **settings)
+    return env if weights is None else WeightedReward(env, weights)
 
 
-def vector_env_from_path(path: SpecLike | None = None, **settings: Any) -> SpecVectorEnv:
+def vector_env_from_path(
+    path: SpecLike | None = None, text: str | None = None, name: str = "<text>", **settings: Any
+) -> SpecVectorEnv:
     """What `gymnasium.make_vec` calls for `momdp/Spec-v0`."""
-    return make_vector_env(_required(path), **settings)
+    return make_vector_env(_given(path, text, name), **settings)
 
 
-def _required(path: SpecLike | None) -> SpecLike:
-    if path is None:
-        raise MomdpError("momdp/Spec-v0 needs `path`: a .momdp file, or a bundled spec's name")
-    return path
+def _given(path: SpecLike | None, text: str | None, name: str) -> SpecLike:
+    if path is not None:
+        return path
+    if text is None:
+        raise MomdpError("momdp/Spec-v0 needs `path`", "give a .momdp file, or a bundled spec's name")
+    return loads(text, name=name)
 
 
 def _maximised_front(spec: Spec, signs: Floats, gamma: float) -> Floats:

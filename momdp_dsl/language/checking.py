@@ -34,7 +34,7 @@ def loads(text: str, constants: Constants = None, *, name: str = "<text>") -> Sp
     if not isinstance(constants, Mapping | None):
         raise MomdpError(f"constants must be a dict, such as {{'slip': 0.1}}, not {type(constants).__name__}")
     if isinstance(text, os.PathLike) or (text.endswith(SUFFIX) and len(text.split()) == 1):
-        raise MomdpError("this looks like a path, not the text of a spec; read it with md.load")
+        raise MomdpError("this looks like a path, not the text of a spec", "read it with md.load")
     with headroom():
         written = parse_spec(text, name)
         overrides = {_normal(key): _override(written, _normal(key), value) for key, value in (constants or {}).items()}

@@ -39,6 +39,11 @@ class Budgeted(gymnasium.Wrapper):
         observation, reward, terminated, _, info = self.env.step(action)
         return observation, reward, terminated, self.steps_taken == self.budget and not terminated, info
 
+    @property
+    def spec(self) -> Any:
+        """Without this wrapper, so `gymnasium.make(env.spec)` gives a plain environment, outside the budget."""
+        return self.env.spec
+
     def hold_to_budget(self) -> None:
         if self.budget is not None and self.steps_taken > self.budget:
             raise AgentFailure(f"it went past its {self.budget:,} steps; take a `steps` parameter, and stop there")

@@ -6,6 +6,7 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 
 import momdp_dsl as md
@@ -141,3 +142,61 @@ def test_gymnasium_makes_it_from_a_path():
     assert env.step(1)[2:4] == (False, True)
     with pytest.raises(MomdpError, match="needs `path`"):
         gymnasium.make("momdp/Spec-v0")
+
+
+def test_action_masks_gives_the_mask_in_info_as_booleans():
+    spec = md.loads("maximize a; var x: 0..1 = 0; action flip { x = 1 - x }; action stay when x == 0 { a += 1 }")
+    env, envs = md.make_env(spec), md.make_vector_env(spec, 2)
+    for unready in (env, envs):
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            unready.action_masks()
+        unready.reset(seed=0)
+    masks = []
+    for _ in range(2):
+        info, infos = env.step(0)[-1], envs.step([0, 1])[-1]
+        masks.append(env.action_masks())
+        assert masks[-1].dtype == envs.action_masks().dtype == bool
+        assert masks[-1].tolist() == info["action_mask"].tolist()
+        assert envs.action_masks().tolist() == infos["action_mask"].tolist()
+    assert np.array(masks).tolist() == [[True, False], [True, True]]
+
+
+def test_stable_baselines_can_make_it_by_its_id():
+    """`make_vec_env` asks for pictures and retries after a TypeError. Its Monitor then takes `float(reward)`."""
+    name, keywords = "momdp_dsl:momdp/Spec-v0", {"path": "deep_sea_treasure", "weights": [2, 0.5]}
+    with pytest.raises(TypeError):
+        gymnasium.make(name, render_mode="rgb_array", **keywords)
+    env = gymnasium.make(name, **keywords)
+    for made in (env, gymnasium.make(EnvSpec.from_json(env.spec.to_json()))):
+        made.reset(seed=0)
+        assert made.get_wrapper_attr("action_masks")().all()
+        assert float(made.step(1)[1]) == 1.5
+
+
+@pytest.mark.parametrize("weights", [[1], [1, np.nan], "ab", ["a", "b"]])
+def test_unsuitable_weights_are_refused(weights):
+    with pytest.raises(MomdpError, match="2 in all"):
+        gymnasium.make("momdp/Spec-v0", path="deep_sea_treasure", weights=weights)
+
+
+def test_its_gymnasium_spec_remakes_it_from_json_without_the_file(tmp_path):
+    path = tmp_path / "pay.momdp"
+    path.write_text("maximize a, b; const pay = [1, 2]; horizon 1; action go { a += pay[0]; b += pay[1] }")
+    stored = md.make_env(path, constants={"pay": np.array([3, 4]), "horizon": None, "discount": 0.5}).spec.to_json()
+    path.unlink()
+    env, envs = gymnasium.make(EnvSpec.from_json(stored)), gymnasium.make_vec(EnvSpec.from_json(stored), 2)
+    env.reset(), envs.reset()
+    _, reward, ended, _, _ = env.step(0)
+    assert (reward.tolist(), ended, env.unwrapped.program.discount) == ([3, 4], False, 0.5)
+    assert envs.step([0, 0])[1].tolist() == [[3, 4]] * 2
+
+
+def test_a_verified_agent_can_make_a_second_environment_outside_its_budget():
+    def agent(env):
+        other = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
+        other.reset()
+        assert not any(other.step(0)[3] for _ in range(5))
+        assert [env.step(0)[3] for _ in range(2)] == [False, True]
+        return gymnasium.make(env.spec).unwrapped.pareto_front()
+
+    assert md.verify("deep_sea_treasure", agent=agent, steps=2).passed

@@ -2,9 +2,6 @@
 
 As in a `Graph`, the start distribution is one more choice. It belongs to state ROOT, where the learner stands between
 episodes. States in which an episode ended are numbered too, apart from live ones that look the same, and offer nothing.
-
-A truncated step may hide the mask of the state that it leads to. A new state then gets a choice for every action, as a
-guess. None is tried before the mask is seen, and then those that it forbids become copies of offered ones.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +12,7 @@ from numpy.typing import NDArray
 from momdp_dsl.compiler.simulator import ENDED, RUNNING
 from momdp_dsl.envs.world import Senses, World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, grown, offsets
-from momdp_dsl.kernels.jit import inline, inner
+from momdp_dsl.kernels.jit import inline
 from momdp_dsl.kernels.rows import RowTable, add_row, find_rows, new_table, with_room
 
 ROOT = 0  # a state
@@ -54,9 +51,7 @@ def new_experience(world: World, max_states: int) -> Experience:
         states=new_table(width),
         choice_start=np.array([0, 1], np.int64),
         # `fan` counts distinct outcomes. `varies` says that the choice has been seen to give two results.
-        choices=records(
-            1, state=np.int32, action=np.int32, visits=int, newest=np.int32, fan=np.int32, varies=bool, is_guess=bool
-        ),
+        choices=records(1, state=np.int32, action=np.int32, visits=int, newest=np.int32, fan=np.int32, varies=bool),
         links=new_table(2),
         outcomes=records(0, count=int, target=np.int32, previous=np.int32),  # a choice's outcomes form a list
         reward=np.zeros((0, world.objectives)),
@@ -155,34 +150,14 @@ def _number_state(experience: Experience, senses: Senses, ended: bool) -> int:
     state = add_row(experience.states, experience.state_key)
     if state == known:
         experience.walk[0].found_at = experience.walk[0].steps
-        end, is_hidden = experience.choice_start[state], _first_offered(senses.mask) == len(senses.mask)
+        end = experience.choice_start[state]
         for action in range(len(senses.mask)):
-            if (senses.mask[action] or is_hidden) and not ended:
+            if senses.mask[action] and not ended:
                 choice = experience.choices[end]
-                choice.state, choice.action, choice.newest, choice.is_guess = state, action, NO_OUTCOME, is_hidden
+                choice.state, choice.action, choice.newest = state, action, NO_OUTCOME
                 end += 1
         experience.choice_start[state + 1] = end
-    elif not ended and experience.choices[experience.choice_start[state]].is_guess:
-        _correct_guess(experience.choices, experience.choice_start[state], senses.mask)
     return state
-
-
-@inner
-def _first_offered(mask: Bools) -> int:
-    action = 0
-    while action < len(mask) and not mask[action]:
-        action += 1
-    return action
-
-
-@inner
-def _correct_guess(choices: Records, first: int, mask: Bools) -> None:
-    """A state's choices cannot be removed, as others follow them. Their actions stay in order."""
-    offered = _first_offered(mask)
-    if offered < len(mask):
-        for action in range(len(mask)):
-            offered = action if mask[action] else offered
-            choices[first + action].action, choices[first + action].is_guess = offered, False
 
 
 def live_states(experience: Experience) -> Bools:

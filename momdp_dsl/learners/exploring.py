@@ -1,11 +1,15 @@
 """What the learners with a table share: they count what they see, and review the run at fixed step counts."""
 
 from abc import abstractmethod
-from typing import Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
-from momdp_dsl.envs.world import World
+from momdp_dsl.compiler.simulator import RUNNING
+from momdp_dsl.envs.world import TRUNCATED, Agent, Senses, World
 from momdp_dsl.learners.experience import excess, new_experience, roomy_experience, too_large
 from momdp_dsl.learners.exploration import ample_episode_steps, new_explorer, retune, roomy_explorer
 from momdp_dsl.learners.learner import UNLIMITED, Learned, Learner, LearnerOptions
@@ -38,6 +42,7 @@ class ExploringLearner(Learner[Learned]):
         self.explorer = new_explorer(options.seed, options.exploration == "greedy", options.exploration_rate)
         self.explorer.settings[0].last_episode = UNLIMITED
         self._next_review = 0
+        self._guessed: dict[bytes, int] = {}  # by observation, the states whose mask has yet to be seen
 
     @property
     def steps(self) -> int:
@@ -68,6 +73,27 @@ class ExploringLearner(Learner[Learned]):
             self._review()
         settings.last_step = min(last_step, self.last_step, self._next_review)
         self._explore()
+
+    def _play(self, agent: Agent, *memory: Any) -> None:
+        respond = partial(self._guessing_masks, agent.respond)
+        self.world.run(agent._replace(respond=respond), self.experience, self.explorer, *memory)
+
+    def _guessing_masks(self, respond: Callable[..., int], senses: Senses, event: int, *memory: Any) -> int:
+        """An outside environment may hide the mask at a truncation. A new state then gets a choice for every action.
+
+        None is tried before the mask is seen. Choices cannot be removed, so then they share out the offered actions.
+        """
+        experience = self.experience
+        if event == TRUNCATED and not senses.mask.any():
+            known = int(experience.states.size[0])
+            move = respond(senses._replace(mask=np.ones_like(senses.mask)), event, *memory)
+            if experience.states.size[0] > known:
+                self._guessed[senses.observation.tobytes()] = known
+            return move
+        if event in (RUNNING, TRUNCATED) and (state := self._guessed.pop(senses.observation.tobytes(), None)):
+            first, end = experience.choice_start[state : state + 2]
+            experience.choices["action"][first:end] = np.sort(np.resize(np.flatnonzero(senses.mask), end - first))
+        return respond(senses, event, *memory)
 
     def _make_room(self) -> None:
         self.experience = roomy_experience(self.experience)

@@ -39,7 +39,7 @@ class TabularLearner(ExploringLearner[Learned]):
         self.table = new_table(world, settings, options.step_size)
 
     def _explore(self) -> None:
-        self.world.run(AGENT, self.experience, self.explorer, self.table, self.ranking)
+        self._play(AGENT, self.table, self.ranking)
 
     def _make_room(self) -> None:
         super()._make_room()

@@ -101,9 +101,9 @@ class PqLearner(ExploringLearner[LearnedFront]):
 
     def _explore(self) -> None:
         if self.sets is None:
-            self.world.run(weighted.AGENT, self.experience, self.explorer)
+            self._play(weighted.AGENT)
         else:
-            self.world.run(paper.AGENT, self.experience, self.explorer, self.sets, self.world.discount)
+            self._play(paper.AGENT, self.sets, self.world.discount)
 
     def _review(self) -> None:
         if self._adaptive and well_estimated(self.experience, self.explorer):

@@ -40,7 +40,7 @@ class Budgeted(gymnasium.Wrapper):
         return observation, reward, terminated, self.steps_taken == self.budget and not terminated, info
 
     @property
-    def spec(self) -> Any:
+    def spec(self) -> Any:  # type: ignore[override]
         """Without this wrapper, so `gymnasium.make(env.spec)` gives a plain environment, outside the budget."""
         return self.env.spec
 

@@ -150,5 +150,5 @@ def test_a_batch_stops_at_its_limit(algo, monkeypatch):
 
 
 def test_a_grid_that_is_too_large_is_refused():
-    with pytest.raises(md.MomdpError, match=r"11\^6 = 1,771,561 atoms.*\nfix: use fewer --atoms"):
+    with pytest.raises(md.MomdpError, match=r"11\^6 = 1,771,561 atoms.*\nfix: use fewer `atoms`"):
         md.solve("fruit_tree", "mocac", atoms=11)

@@ -62,7 +62,7 @@ class ForeignPolicy(BatchPolicy):
     def unrolled(self, model: Model) -> Chain | None:
         if model not in self._chains:
             self._chains[model] = None
-            with suppress(_CannotCopy):
+            with suppress(CannotCopy):
                 chain = chain_of(model, _Copies(self))
                 self._chains[model] = chain if self._plays_as(model, chain) else None
         return self._chains[model]
@@ -84,12 +84,35 @@ class ForeignPolicy(BatchPolicy):
         return True
 
 
-class _CannotCopy(Exception):
+class CannotCopy(Exception):
     pass
 
 
+class Freezer:
+    """Pickles all that an object holds, except code, environments and the `shared` objects. Raises CannotCopy."""
+
+    def __init__(self, *shared: Any) -> None:
+        self._shared = {id(each): each for each in shared}
+
+    def frozen(self, whole: Any) -> bytes:
+        pickler = pickle.Pickler(file := io.BytesIO())
+        pickler.persistent_id = self._share  # type: ignore[method-assign]
+        _copying(pickler.dump, whole)
+        return file.getvalue()
+
+    def thawed(self, frozen: bytes) -> Any:
+        unpickler = pickle.Unpickler(io.BytesIO(frozen))
+        unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
+        return _copying(unpickler.load)
+
+    def _share(self, part: Any) -> int | None:
+        if isinstance(part, _SHARED):
+            self._shared[id(part)] = part
+        return id(part) if id(part) in self._shared else None
+
+
 class _Copies(BatchPolicy):
-    """A memory is the number of a pickled copy. Copies share code and environments.
+    """A memory is the number of a pickled copy.
 
     A policy without `reset` has no memory of an episode, so it is shared whole, however large it is.
     """
@@ -97,10 +120,10 @@ class _Copies(BatchPolicy):
     def __init__(self, original: ForeignPolicy) -> None:
         self._original, self.sees_rewards, self._spent = original, original.sees_rewards, 0
         policy = original.policy
-        self._shared: dict[int, Any] = {} if hasattr(policy, "reset") else {id(policy): policy}
+        self._freezer = Freezer() if hasattr(policy, "reset") else Freezer(policy)
         original.reset()
         # The fresh copy stays apart from any that pickles alike, as it alone is given no reward.
-        self._frozen = [self._freeze(policy)]
+        self._frozen = [self._freezer.frozen(policy)]
         self._numbers: dict[bytes, int] = {}
         self._arrivals: dict[int, tuple[int, Question]] = {}  # how each later memory was first reached
 
@@ -109,15 +132,15 @@ class _Copies(BatchPolicy):
         for row, before in enumerate(memory.tolist()):
             self._spent += len(self._frozen[before]) + BYTES_PER_QUESTION
             if self._spent > MAX_COPIED_BYTES:
-                raise _CannotCopy
-            copy, reward = self._thaw(self._frozen[before]), None if before == _FRESH else seen.rewards[row]
+                raise CannotCopy
+            copy, reward = self._freezer.thawed(self._frozen[before]), None if before == _FRESH else seen.rewards[row]
             question = self._original.question(seen.observations[row], seen.masks[row], reward)
             try:
                 actions[row] = _answer(copy, question, seen.masks.shape[1])
             except AgentFailure:
                 self._replay(before, question, seen.masks.shape[1])  # raises again, unless only the copy was at fault
-                raise _CannotCopy from None
-            memories[row] = after = self._numbers.setdefault(frozen := self._freeze(copy), len(self._frozen))
+                raise CannotCopy from None
+            memories[row] = after = self._numbers.setdefault(frozen := self._freezer.frozen(copy), len(self._frozen))
             if after == len(self._frozen):
                 self._frozen.append(frozen)
                 self._arrivals[after] = before, question
@@ -132,28 +155,12 @@ class _Copies(BatchPolicy):
         for question in reversed(history):
             _answer(self._original.policy, question, actions)
 
-    def _freeze(self, policy: Any) -> bytes:
-        pickler = pickle.Pickler(file := io.BytesIO())
-        pickler.persistent_id = self._share  # type: ignore[method-assign]
-        _copying(pickler.dump, policy)
-        return file.getvalue()
-
-    def _thaw(self, frozen: bytes) -> Any:
-        unpickler = pickle.Unpickler(io.BytesIO(frozen))
-        unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
-        return _copying(unpickler.load)
-
-    def _share(self, part: Any) -> int | None:
-        if isinstance(part, _SHARED):
-            self._shared[id(part)] = part
-        return id(part) if id(part) in self._shared else None
-
 
 def _copying(action: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return action(*arguments)
     except Exception:  # pickling runs the user's code, which may refuse in any way
-        raise _CannotCopy from None
+        raise CannotCopy from None
 
 
 def _answer(policy: Any, question: Question, actions: int) -> int:

@@ -1,6 +1,5 @@
 """Someone else's Gymnasium environment as a source of episodes. It has no model, so policies can only be played."""
 
-import pickle
 import random
 from typing import Any
 
@@ -11,10 +10,9 @@ from momdp_dsl.compiler.copies import RESTART
 from momdp_dsl.compiler.simulator import RUNNING
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, Agent, Senses, World
+from momdp_dsl.evaluation.foreign import CannotCopy, Freezer
 from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.model.compiled import program_of_objectives
-
-_GENERATORS = random.Random | np.random.Generator | np.random.RandomState
 
 
 class OutsideEnv:
@@ -37,26 +35,27 @@ class OutsideEpisode:
         senses = self._world.senses
         self.observations, self.rewards, self.masks = senses.observation[None], senses.reward[None], senses.mask[None]
         self.ended, self.steps = np.zeros(1, np.bool_), 0
-        self._first_draws: bytes | None = None
+        self._after_first: object = None
 
     def move(self, moves: Ints) -> None:
         move = int(moves[0])
         self._world.run(self._agent, RESET if move == RESTART else move, self.ended)
         self.steps += move != RESTART
-        self._first_draws = self._first_draws or self._draws()
+        if self.ended[0] and self._after_first is None:
+            self._after_first = self._snapshot()
 
-    def has_drawn(self) -> bool:
-        """Whether a random generator has moved since the first reset: a shared one, or one of the environment's."""
-        return self._draws() != self._first_draws
+    def repeats_itself(self) -> bool:
+        """Whether the latest episode left all as the first did, every random generator included."""
+        return self._snapshot() == self._after_first
 
-    def _draws(self) -> bytes:
+    def _snapshot(self) -> object:
         layers = [self._env]
         while isinstance(layers[-1], gymnasium.Wrapper):
             layers.append(layers[-1].env)
-        own = [part for layer in layers for part in vars(layer).values() if isinstance(part, _GENERATORS)]
-        if any(isinstance(part, random.SystemRandom) for part in own):
-            return random.SystemRandom().randbytes(16)  # it has no state, and never repeats
-        return pickle.dumps((own, random.getstate(), np.random.get_state()))
+        try:
+            return Freezer().frozen((list(map(vars, layers)), random.getstate(), np.random.get_state()))
+        except CannotCopy:
+            return object()
 
 
 def _relay(_: Senses, event: int, move: int, ended: np.ndarray) -> int:

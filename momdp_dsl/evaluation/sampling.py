@@ -45,7 +45,7 @@ OUTSIDE_NETWORK = OUTSIDE._replace(steps=30_000)
 LONGEST_THAT_ENDS, MOST_STEPS = 200_000_000, 2_000_000_000
 # However many episodes run side by side, they get this many steps for one of them to end.
 PATIENCE = 2_000
-# When so many episodes have had one return and drawn no random number, that is the only return.
+# When so many episodes have had one return and left the environment as the first did, that is the only return.
 ALIKE_EPISODES = 200
 # Enumerating the model pays for itself from this many episodes, and so many per state.
 EPISODES_FOR_A_MODEL, EPISODES_PER_STATE, MAX_MODEL_STATES = 50_000, 20, 200_000
@@ -182,7 +182,7 @@ def _outside_sample(outside: OutsideEnv, policy: BatchPolicy, limits: EpisodeLim
     episode = OutsideEpisode(outside, limits.seed, real=policy.sees_accrued)
     loop = _batch_loop(episode, policy, outside.program, limits)
     first = _run(loop, limits._replace(most=min(limits.most, ALIKE_EPISODES)), outside.program)
-    if first is None or not (episode.has_drawn() or np.ptp(first.returns, axis=0).any()):
+    if first is None or (not np.ptp(first.returns, axis=0).any() and episode.repeats_itself()):
         return first and first._replace(is_certain=True)
     rest = EpisodeLimits(0, limits.most - len(first.returns), limits.steps - episode.steps, limits.longest)
     more = _run(loop, rest, outside.program)

@@ -71,10 +71,14 @@ def merged_cycles(problem: Problem, reward: Floats, is_tied: Bools, budget: Budg
         if not _fit_potential(problem, reward, Cycles(policy, states, home[states]), potential, budget):
             return None
         shaped, error = problem.bellman.advantages(reward, potential, budget)
-        rounding = _ROUNDINGS * (error + ROUNDING * abs(potential)[owner] * problem.bellman.moves.leave)
-        shaped[inside & (abs(shaped) <= FAIR * abs(reward) + rounding)] = 0.0
+        largest, source = np.zeros(len(home)), owners(graph.edge_start)
+        np.maximum.at(largest, home, abs(potential))  # its rounding spreads to the other potentials of its group
+        rounding = _ROUNDINGS * (error + ROUNDING * largest[home[owner]] * problem.bellman.moves.leave)
+        inside = ~graph.may_stop & (abs(shaped) <= FAIR * abs(reward) + rounding)
+        inside[source[home[graph.target] != home[owner[source]]]] = False
+        shaped[inside] = 0.0
         graph = graph._replace(reward=shaped[:, None].copy())
-        inside, home = _end_components(graph, inside & (shaped == 0), budget)
+        inside, home = _end_components(graph, inside, budget)
     if (home == np.arange(len(home))).all():
         return None
 

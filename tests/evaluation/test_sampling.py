@@ -93,15 +93,17 @@ class Mine(gymnasium.Env):
     observation_space, action_space, reward_space = spaces.Discrete(1), spaces.Discrete(1), spaces.Box(-1000, 1, (1,))
 
     def __init__(self, risk, source):
-        self.risk, self.source, self.own, self.steps = risk, source, np.random.default_rng(1), 0
+        self.risk, self.source, self.hidden = risk, source, {"deep": [np.random.default_rng(1)]}
+        Mine.steps = 0
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         return 0, {}
 
     def step(self, action):
-        self.steps += 1
-        draw = {"seeded": self.np_random, "own": self.own, "shared": random}[self.source].random() if self.source else 1
+        Mine.steps += 1
+        own = self.hidden["deep"][0]
+        draw = {"seeded": self.np_random, "own": own, "shared": random}[self.source].random() if self.source else 1
         return 0, np.array([-1000.0 if draw < self.risk else 1.0]), True, False, {}
 
 
@@ -117,3 +119,10 @@ def test_an_environment_that_draws_nothing_is_certain():
     env = Mine(0, None)
     result = md.solve(env, "pq", steps=10)
     assert (env.steps, result.standard_error.tolist()) == (10 + sampling.ALIKE_EPISODES, [[0]])
+
+
+def test_our_own_environment_is_certain_only_without_chance(monkeypatch):
+    monkeypatch.setattr(sampling, "OUTSIDE", sampling.OUTSIDE._replace(most=500))
+    for rare, error in (("", 0), ("chance 1e-9 { a -= 1000 }", 1 / 500)):
+        env = md.make_env(md.loads(f"maximize a; action go {{ a += 1\n{rare}\nend }}"))
+        assert md.solve(env, "pq", steps=10).standard_error.item() == error

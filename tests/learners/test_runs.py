@@ -77,7 +77,8 @@ def test_weighted_can_explore_greedily():
 
 @pytest.mark.parametrize("options", [{}, {"update": "stamps"}, {"preset": "paper"}, {"exploration": "greedy"}], ids=str)
 def test_a_seed_fixes_the_result_wherever_the_run_pauses(options):
-    whole, paused, other = (start("resource_gathering", steps=30_000, seed=seed, **options) for seed in (1, 1, 2))
+    spec = "space_traders" if "exploration" in options else "resource_gathering"  # greedy plans at every review
+    whole, paused, other = (start(spec, steps=30_000, seed=seed, **options) for seed in (1, 1, 2))
     for steps in (1, 7, 1_024, 1_025, 9_999):
         paused.advance(steps)
         assert paused.snapshot().steps == steps

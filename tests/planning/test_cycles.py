@@ -60,3 +60,14 @@ def test_a_fair_cycle_with_a_state_that_is_hardly_ever_entered_is_proved():
     out, go -> 1e-15: done | _: up""")
     result = md.solve(spec, weights=[1])
     assert (result.optimal, result.bound) == (True, pytest.approx(274877906944e15))
+
+
+def test_the_rounding_of_one_potential_leaves_no_gain_in_another_state():
+    spec = md.loads("""maximize x; states a, b, c, out, done; actions go, wait, leave; start a; terminal done
+    a, go -> 0.6666666666666662: a | _: b reward 2
+    b, go -> 0.5: c | 0.5: a reward -2
+    b, leave -> 0.125: a reward -2 | 0.875: out reward 1
+    c, go -> a reward -2
+    c, wait -> 0.875: c | 0.125: b
+    out, go -> 5e-16: done | 0.5: b reward 1e8 | _: a""")
+    assert md.solve(spec, weights=[1]).optimal

@@ -8,6 +8,7 @@ import numpy as np
 
 from momdp_dsl.compiler.copies import RESTART
 from momdp_dsl.compiler.simulator import RUNNING
+from momdp_dsl.envs.gym_env import SpecEnv
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, Agent, Senses, World
 from momdp_dsl.evaluation.foreign import CannotCopy, Freezer
@@ -52,8 +53,10 @@ class OutsideEpisode:
         layers = [self._env]
         while isinstance(layers[-1], gymnasium.Wrapper):
             layers.append(layers[-1].env)
+        # Most environments pickle as their constructor's arguments. Ours pickle whole, and hold machine code besides.
+        states = [layer.__getstate__() if isinstance(layer, SpecEnv) else vars(layer) for layer in layers]
         try:
-            return Freezer().frozen((list(map(vars, layers)), random.getstate(), np.random.get_state()))
+            return Freezer().frozen((states, random.getstate(), np.random.get_state()))
         except CannotCopy:
             return object()
 

@@ -1,5 +1,6 @@
 """The one sampler: the returns of a policy in simulated episodes."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -88,19 +89,21 @@ def play(episodes: Copies | OutsideEpisode, policy: BatchPolicy, discount: float
     count = len(episodes.ended)
     moves, memory = np.full(count, RESTART), np.full(count, policy.first_memory)
     episodes.move(moves)
-    returns, live, taken = np.zeros_like(episodes.rewards), np.arange(count), 0
-    while len(live):
+    returns, steps = np.zeros_like(episodes.rewards), np.zeros(count, np.int64)
+    rows: slice | Ints = slice(None)  # those that go on; a slice copies nothing
+    for taken in itertools.count():
         yield moves, returns
-        rows = slice(None) if len(live) == count else live  # a slice copies nothing
         rewards = (returns if policy.sees_accrued else episodes.rewards)[rows]
-        seen = Situations(episodes.observations[rows], episodes.masks[rows], np.full(len(live), taken), rewards)
-        moves = np.full(count, WAIT)
+        seen = Situations(episodes.observations[rows], episodes.masks[rows], steps[rows] + taken, rewards)
         moves[rows], memory[rows] = policy.step(memory[rows], seen)
         if count == 1 and not seen.masks[0, moves[0]]:  # a trace names, and an environment gets, the action that runs
             moves[0] = seen.masks.argmax()
         episodes.move(moves)
-        returns, taken = accrue(returns, discount**taken * episodes.rewards), taken + 1
-        live = (~episodes.ended).nonzero()[0]
+        returns = accrue(returns, discount**taken * episodes.rewards)
+        if (ended := np.count_nonzero(episodes.ended)) == count:
+            break
+        if ended:
+            rows, moves[episodes.ended] = np.flatnonzero(~episodes.ended), WAIT
     yield moves, returns
 
 

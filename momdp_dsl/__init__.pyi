@@ -5,6 +5,7 @@ from .base.errors import MomdpError as MomdpError
 from .comparison.compare import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.evaluate import return_distribution as return_distribution
+from .evaluation.gaps import RuleWorth as RuleWorth
 from .exchange.arrays import from_arrays as from_arrays
 from .exchange.conversions import export as export
 from .exchange.conversions import import_table as import_table

@@ -67,7 +67,7 @@ def options_for(name: str, given: Mapping[str, Any]) -> Options:
             takers = [other for other, algorithm in ALGORITHMS.items() if key in algorithm.options.model_fields]
             otherwise = f"its options are {', '.join(map(flag, record.model_fields))}. "
             otherwise += f"To override a constant, discount or horizon, use --set {key}=VALUE"
-            fix = f"it belongs to {' and '.join(takers)}" if takers else nearest(key, record.model_fields, otherwise)
+            fix = f"it belongs to {', '.join(takers)}" if takers else nearest(key, record.model_fields, otherwise)
             raise MomdpError(f"{name} has no option {flag(key)}", fix)
     try:
         return record(**given)

@@ -105,7 +105,9 @@ def _attribute(env: gymnasium.Env, name: str) -> Any:
 def _mask_method(env: gymnasium.Env) -> Callable[[], Any] | None:
     """As sb3-contrib finds it. A spec's own only repeats `info`, which a wrapper may have translated."""
     method = _attribute(env, "action_masks")
-    return method if callable(method) and not isinstance(getattr(method, "__self__", None), SpecEnv) else None
+    if method is None or isinstance(getattr(method, "__self__", None), SpecEnv):
+        return None
+    return method if callable(method) else lambda: _attribute(env, "action_masks")  # a property, or an array
 
 
 def _objectives(env: gymnasium.Env) -> int:

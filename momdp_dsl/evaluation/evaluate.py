@@ -1,9 +1,9 @@
 """`md.evaluate` and `md.return_distribution`: the evaluator, in the user's terms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.evaluation.distributions import merged
 from momdp_dsl.evaluation.evaluator import Tickets, mean_worth, returns_of, tickets_in
-from momdp_dsl.evaluation.gaps import rule_worth
+from momdp_dsl.evaluation.gaps import RuleWorth, rule_worth
 from momdp_dsl.evaluation.rules import Rule, RulePolicy
+from momdp_dsl.language.checking import Constants
 from momdp_dsl.model.compiled import SpecLike, compiled_spec
 from momdp_dsl.policies.policy import Policy
 from momdp_dsl.results.distribution import Distribution
@@ -22,12 +23,20 @@ from momdp_dsl.results.records import Result
 from momdp_dsl.results.worth import Worth, worth_of
 
 
+@overload
+def evaluate(
+    spec: SpecLike, policy: Rule, utility: str | None = ..., *, constants: Constants = ..., front: Result | None = ...
+) -> RuleWorth: ...
+@overload
+def evaluate(
+    spec: SpecLike, policy: Policy, utility: str | None = ..., *, constants: Constants = ..., front: Result | None = ...
+) -> Worth: ...
 def evaluate(
     spec: SpecLike,
     policy: Policy | Rule,
     utility: str | None = None,
     *,
-    constants: Mapping[str, Any] | None = None,
+    constants: Constants = None,
     front: Result | None = None,
 ) -> Worth:
     """The policy's expected return in the spec's own signs or, given a utility, the expected utility of its return.
@@ -46,9 +55,7 @@ def evaluate(
     return rule_worth(worth, compiled.spec, utility, size, front)
 
 
-def return_distribution(
-    spec: SpecLike, policy: Policy | Rule, *, constants: Mapping[str, Any] | None = None
-) -> Distribution:
+def return_distribution(spec: SpecLike, policy: Policy | Rule, *, constants: Constants = None) -> Distribution:
     """The policy's returns in the spec's own signs. If there are too many, it is a sample of `episodes` episodes."""
     compiled = compiled_spec(spec, constants)
     with _refusing_faults():
@@ -64,7 +71,7 @@ def return_distribution(
 def _tickets(program: Program, policy: Policy | Rule) -> Tickets:
     if isinstance(policy, Policy):
         return tickets_in(program, policy)
-    if not callable(policy):
+    if not callable(policy) or isinstance(policy, type):
         raise MomdpError(f"expected a policy, such as result.policies[0], or a function, not {type(policy).__name__}")
     return [(1.0, RulePolicy(program, policy))]
 

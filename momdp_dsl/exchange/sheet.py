@@ -106,7 +106,8 @@ class Sheet:
         needed = " or ".join(f"`{self.named.get(role, role)}`" for role in roles)
         found = ", ".join(f"`{heading:.40}`" for heading in [*filter(None, self.headings)][:_MOST_HEADINGS])
         cause = f"{self.name}, row {self.header_number}: no column is headed {needed}{why}; the headings are {found}"
-        return refusal(cause, f"say which is which, with {' and '.join(f'--column {role}=NAME' for role in roles)}")
+        others = f", and likewise for {' and '.join(roles[1:])}" if roles[1:] else ""
+        return refusal(cause, f"say which is which, with --column {roles[0]}=NAME{others}")
 
     def _add(self, number: int, record: list[str]) -> None:
         width = len(self.headings)

@@ -50,7 +50,7 @@ def pick(
     notes: list[str] = []
     if given in ([], ["point"]):
         if subject_to or mix:
-            raise MomdpError("--compiled-to and --mix need something to optimise, such as --maximize or --minimize")
+            raise MomdpError("--subject-to and --mix need something to optimise", "add --maximize or --minimize")
         odds = odds_of(result, point)
     else:
         program = program_for_formulas(result)

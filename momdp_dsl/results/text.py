@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.text import counted, number, printable, table, vector
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.planning.budget import INTERRUPTED
@@ -39,6 +40,8 @@ class Listing(NamedTuple):
 
 def as_text(result: Result) -> str:
     """What `momdp solve` prints."""
+    if not isinstance(result, Result):
+        raise MomdpError(f"expected a result, not {type(result).__name__}", "use str() on anything else")
     listed = listing(result)
     body = [*(table(listed.header, listed.rows) if listed.rows else []), *filter(None, [listed.remark])]
     if isinstance(result, FrontResult) and len(result.front) > MAX_ROWS:

@@ -55,11 +55,11 @@ def check_plot_path(path: PathLike) -> None:
     _check_path(path, PICTURE_FORMATS)
 
 
-def as_html(result: Result) -> str:
+def as_html(result: ResultLike) -> str:
     """What a notebook shows. It solves nothing, so a learner appears without the ground truth."""
     from momdp_dsl.views.notebook import summary_html
 
-    return summary_html(result)
+    return summary_html(as_result(result))
 
 
 def graph(

@@ -119,6 +119,10 @@ class RingWithMethod(Ring):
         return {}
 
 
+class RingWithProperty(RingWithMethod):
+    action_masks = property(Ring.offered)
+
+
 class Masker(gymnasium.Wrapper):
     """Like sb3-contrib's ActionMasker."""
 
@@ -130,7 +134,9 @@ class Masker(gymnasium.Wrapper):
         return self.mask
 
 
-@pytest.mark.parametrize("make", [Ring, RingWithMethod, lambda: gymnasium.wrappers.TimeLimit(RingWithMethod(), 99)])
+@pytest.mark.parametrize(
+    "make", [Ring, RingWithMethod, RingWithProperty, lambda: gymnasium.wrappers.TimeLimit(RingWithMethod(), 99)]
+)
 @pytest.mark.parametrize("exploration", ["directed", "greedy"])
 def test_masks_are_obeyed_and_one_that_truncation_hides_is_no_ending(make, exploration):
     learned = PqLearner(world_of_env(make(), 0.5, 0), PqOptions(steps=300, exploration=exploration)).finish()

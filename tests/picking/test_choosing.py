@@ -248,3 +248,8 @@ def test_names_stay_text(tmp_path):
     assert list(csv.reader((tmp_path / "table.csv").read_text().splitlines()))[1] == ["'=1+1", "go\\x1b[2J"]
     for text in ((tmp_path / "table.txt").read_text(), str(result.simulate(trace=True))):
         assert "go\\x1b[2J" in text
+
+
+def test_a_constraint_needs_something_to_optimise():
+    with pytest.raises(md.MomdpError, match="`subject_to` and `mix=True` need something to optimise"):
+        md.solve("space_traders").pick(point=0, subject_to="time <= 9")

@@ -32,8 +32,7 @@ def world_of_env(env: gymnasium.Env, discount: float, seed: int, *, real: bool =
     width, flatten = flattener(env.observation_space, real)
     observation: Any = np.zeros(width, np.float64 if real else np.int64)
     senses = Senses(observation, np.zeros(_objectives(env)), np.ones(env.action_space.n, np.bool_))
-    first_action = int(env.action_space.start)
-    return _OutsideWorld(senses, float(discount), None, env, flatten, first_action, _mask_method(env), seed)
+    return _OutsideWorld(senses, float(discount), None, env, flatten, int(env.action_space.start), seed)
 
 
 @dataclass(eq=False)
@@ -41,8 +40,8 @@ class _OutsideWorld(World):
     env: gymnasium.Env
     flatten: Callable[[Any], Any]
     first_action: int
-    action_masks: Callable[[], Any] | None
     seed: int | None  # for the first reset
+    action_masks: Callable[[], Any] | None = None  # it may exist only after a reset
 
     def run(self, agent: Agent, *memory: Any) -> None:
         event = RESUMED
@@ -53,7 +52,7 @@ class _OutsideWorld(World):
         reward: Any
         if move == RESET:
             observation, info = _answer_of(self.env.reset, _RESET_ANSWER, seed=self.seed)
-            self.seed, event = None, RUNNING
+            self.seed, self.action_masks, event = None, _mask_method(self.env), RUNNING
         else:
             observation, reward, terminated, truncated, info = _answer_of(
                 self.env.step, _STEP_ANSWER, self.first_action + move

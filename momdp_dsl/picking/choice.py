@@ -64,7 +64,8 @@ class Choice:
         if self.question:
             headline += f" is {'optimal' if self.optimal else 'the best found'} for {self.question}"
         headline += "" if self.value is None else f": {number(self.value)}"
-        return "\n".join(map(printable, [headline, "", *table(header, rows), *[""] * bool(self.notes), *self.notes]))
+        notes = ["", *self.notes] if self.notes else []
+        return "\n".join(map(printable, [headline, "", *table(header, rows), *notes]))
 
 
 def doubts(result: Result, question: Question, mix: bool) -> Iterator[str]:

@@ -68,7 +68,7 @@ def _difference(made_for: Program, program: Program, sees_rewards: bool) -> str 
 
 def _listed(names: set[str] | list[str]) -> str:
     shown = sorted(names) if isinstance(names, set) else names
-    return f"({', '.join(shown[:6])}{', ...' * (len(shown) > 6)})"
+    return f"({', '.join(shown[:6])}{', ...' if len(shown) > 6 else ''})"
 
 
 def _places(names: tuple[object, ...], among: tuple[object, ...]) -> Ints:

@@ -4,12 +4,16 @@ import re
 
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given
 from scipy.sparse import coo_array, csr_matrix
 
 import momdp_dsl as md
 from momdp_dsl.testing import specs
 from tests.oracles import same_points
+
+# Older releases of SciPy have no sparse arrays of three dimensions.
+coo_in_3d = coo_array if np.lib.NumpyVersion(scipy.__version__) >= "1.15.0" else np.asarray
 
 # pymdptoolbox's forest: wait or cut a stand of three ages, which may burn. Its reward is split into two objectives.
 P = np.array([[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0], [1, 0, 0], [1, 0, 0]]])
@@ -30,7 +34,7 @@ def test_the_weighted_optimum_is_that_of_value_iteration():
     [
         (P.tolist(), R.tolist()),
         ([csr_matrix(each) for each in P], PER_TRANSITION),
-        (coo_array(P), [[csr_matrix(each[..., objective]) for objective in range(2)] for each in PER_TRANSITION]),
+        (coo_in_3d(P), [[csr_matrix(each[..., objective]) for objective in range(2)] for each in PER_TRANSITION]),
     ],
 )
 def test_every_form_gives_the_same_spec(transitions, rewards):
@@ -63,7 +67,7 @@ SPARSE = [csr_matrix(each) for each in SUMMED]
         R.sum(axis=2),
         csr_matrix(R.sum(axis=2)),
         SUMMED,
-        coo_array(SUMMED),
+        coo_in_3d(SUMMED),
         boxed(SUMMED),
         SPARSE,
         boxed(SPARSE),

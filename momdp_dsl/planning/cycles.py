@@ -123,7 +123,7 @@ def _end_components(graph: Graph, allowed: Bools, budget: Budget) -> tuple[Bools
         leaving = choice[components.of_node[kept.target] != components.of_node[owner[choice]]]
         if len(leaving) == 0:
             # Trips to a state that is seldom entered would be long, and known less well.
-            inflow = np.bincount(kept.target, kept.weight, len(components.of_node))
+            inflow = np.bincount(kept.target, kept.weight * (kept.target != owner[choice]), len(components.of_node))
             most_entered = np.lexsort((-inflow, components.of_node))
             return inside, most_entered[components.start[components.of_node]]
         inside[leaving] = False

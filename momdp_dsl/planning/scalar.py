@@ -56,7 +56,7 @@ class Search:
         self._ceilings = Ceilings(problem, weights, policy, values)
         self._tried: Ints | None = None
         self._tie = TIE if is_polished(problem.bellman) else ACCURACY / 4
-        self.is_done = False
+        self.is_done = self._is_proved = self._was_changed = False
 
     @property
     def ceiling(self) -> Floats:
@@ -104,10 +104,10 @@ class Search:
         policy = self.policy
         if policy is not self._tried:
             self._tried, undominated = policy, self._with_ties_broken(budget)
-            self._is_proved = self.offer(undominated, budget)
-            # Ties that are only near can add up, over a long episode, to a real loss.
-            if undominated is not policy and (not self.best or self._falls_short(self.best, self._ceilings.values[-1])):
-                self._is_proved = self.offer(policy, budget)
+            self._is_proved, self._was_changed = self.offer(undominated, budget), undominated is not policy
+        # Ties that are only near can add up, over a long episode, to a real loss. Finer values may show that later.
+        if self._was_changed and (not self.best or self._falls_short(self.best, self._ceilings.values[-1])):
+            self._is_proved, self._was_changed = self.offer(policy, budget), False
         return self._is_proved
 
     def _with_ties_broken(self, budget: Budget) -> Ints:

@@ -71,3 +71,13 @@ def test_the_rounding_of_one_potential_leaves_no_gain_in_another_state():
     c, wait -> 0.875: c | 0.125: b
     out, go -> 5e-16: done | 0.5: b reward 1e8 | _: a""")
     assert md.solve(spec, weights=[1]).optimal
+
+
+def test_a_ruinous_first_policy_does_not_hide_that_a_near_tie_loses():
+    spec = md.loads("""maximize x, y; states a, b, done; actions ruin, go, slow; start a; terminal done
+    a, ruin -> b reward (-1e12, 0)
+    a, go -> 1e-15: b reward (-1, 0) | _: b
+    b, go -> 1e-15: done | _: a
+    b, slow -> 5e-16: done reward (0, 1) | _: a""")
+    result = md.solve(spec, "convex")
+    assert (result.exact, result.front) == (True, pytest.approx(np.array([[-2, 1], [-1, 0]])))

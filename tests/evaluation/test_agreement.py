@@ -61,7 +61,8 @@ def reported(result, point, path):
 def assert_one_worth(spec, policy, stated, run):
     returns, probabilities = md.return_distribution(spec, policy)
     utility = md.evaluate(spec, policy, "u")
-    for each in (policy, Own(policy)) if not hasattr(policy, "drawn") else (policy,):
+    # Behind a user's class, a lottery draws at random and a network is too large to copy, so both would be sampled.
+    for each in (policy,) if getattr(policy, "kind", "lottery") in ("lottery", "network") else (policy, Own(policy)):
         worth = md.evaluate(spec, each)
         assert (worth, worth.evaluation) == (close(stated), "exact")
         assert verified(spec, each) == close(stated)

@@ -49,7 +49,7 @@ def test_windows_reads_the_same_physical_memory(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not hold a process to its address space")
 def test_the_default_follows_a_cap_on_the_address_space():
-    code = "import resource; from momdp_dsl import limits\n"
+    code = "import resource; from momdp_dsl.base import limits\n"
     code += "resource.setrlimit(resource.RLIMIT_AS, (1_500_000_000, -1))\n"
     code += "print(limits.MEMORY.value, limits.OPTIONAL_MEMORY.value)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["500", "500"]

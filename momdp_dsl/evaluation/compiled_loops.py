@@ -101,9 +101,10 @@ def _walk(edges: _Edges, random: RandomState, cut: Cut, returns: Floats, allowed
         while node != END and length < cut.length:
             edge = _draw_edge(edges, node, random)
             for objective in range(returns.shape[1]):
-                if edges.reward[edge, objective] != 0:
-                    gain = weight * edges.reward[edge, objective]
-                    returns[episode, objective] = accrue(returns[episode, objective], gain)
+                before, gain = returns[episode, objective], weight * edges.reward[edge, objective]
+                returns[episode, objective] = before + gain
+                if before * gain < 0:  # only then can they cancel
+                    returns[episode, objective] = accrue(before, gain)
             node, weight, length = edges.target[edge], weight * cut.discount, length + 1
         if node != END and cut.discount == 1:
             return OVERRUN, steps

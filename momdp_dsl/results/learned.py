@@ -19,6 +19,7 @@ class LearnedFront:
     seed: int
     update: str
     stopped: str | None  # why learning ended before its budget did
+    doubts: tuple[str, ...] = ()  # sentences: the learner's own reasons to distrust this
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,3 +36,4 @@ class LearnedPolicy:
     method: str  # for the output, such as "seen returns as atoms"
     device: str
     stopped: str | None  # why learning ended before its budget did
+    doubts: tuple[str, ...] = ()  # sentences: the learner's own reasons to distrust this

@@ -1,7 +1,7 @@
 """How long jobs tell whoever is watching how far they are."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Watcher = Callable[[str, float | None], None]
@@ -28,6 +28,25 @@ def stage(message: str) -> Iterator[None]:
         yield
 
 
+def only_as(message: str) -> AbstractContextManager[None]:
+    """Report `message` in place of what the jobs inside report."""
+    watcher = _watcher.get() or _ignore
+    return watched_by(lambda *_: watcher(message, None))
+
+
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Call `check` at each report of the jobs inside. It can stop them by raising."""
+    watcher = _watcher.get() or _ignore
+
+    def checked(message: str, done: float | None) -> None:
+        check()
+        watcher(message, done)
+
+    with watched_by(checked):
+        yield
+
+
 @contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
     token = _watcher.set(watcher)
@@ -35,3 +54,7 @@ def watched_by(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+def _ignore(message: str, done: float | None) -> None:
+    pass

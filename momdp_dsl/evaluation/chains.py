@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momdp_dsl.base.errors import LimitError
+from momdp_dsl.base import progress
 from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts, gather_runs, grown, owners
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import RowTable, add_row, add_rows, find_rows, new_table, with_room
@@ -13,7 +13,9 @@ from momdp_dsl.model.model import END, Model
 from momdp_dsl.policies.controller import NO_NODE, ControllerPolicy, Controllers, LinkTables, follow, follow_all
 from momdp_dsl.policies.policy import BatchPolicy, Situations
 
-_MASK_CELLS_PER_CALL, _ROWS_PER_CALL = 1 << 22, 1 << 15
+_MASK_CELLS_PER_CALL, _ROWS_PER_CALL = 1 << 18, 1 << 15
+_OUTCOMES_WORTH_A_REPORT = 100_000
+_SHARING = 4  # policies that share most of their nodes are best followed together, however large
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,6 +76,8 @@ def choices_of(
     taken, memory, actions = model.choice_start[states], memory.copy(), len(model.program.actions)
     size = max(1, min(_MASK_CELLS_PER_CALL // actions, _ROWS_PER_CALL))
     for part in (slice(first, first + size) for first in range(0, len(states), size)):
+        if part.start:
+            progress.report("asking the policy", part.start / len(states))
         first, offered = gather_runs(model.choice_start, states[part])
         owner, masks = owners(first), np.zeros((len(first) - 1, actions), np.bool_)
         masks[owner, model.action[offered]] = True
@@ -84,24 +88,31 @@ def choices_of(
     return taken, memory
 
 
-def chain_of_controllers(model: Model, controllers: Controllers, roots: Ints, most_outcomes: float = math.inf) -> Chain:
-    """One chain for the policies that begin at these roots. Raises LimitError past `most_outcomes`."""
-    known = find_rows(controllers.known, model.observations)
-    starts = np.tile(model.start_target, len(roots))
-    live = np.flatnonzero(starts != END)
-    first_nodes = follow_all(controllers.tables, roots[live // len(model.start_target)], known[starts[live]])
-    pairs = new_table(2, len(live))
-    starts[live] = add_rows(pairs, np.column_stack([first_nodes, starts[live]]))
+def chain_of_controllers(model: Model, controllers: Controllers, roots: Ints, enough: float = math.inf) -> Chain:
+    """One chain for the policies that begin at these roots.
+
+    Once it has `enough` outcomes, and several times those of the first policy alone, it leaves out the later policies.
+    """
+    known, live = find_rows(controllers.known, model.observations), np.flatnonzero(model.start_target != END)
+    starts, pairs = np.tile(model.start_target, (len(roots), 1)), new_table(2)
     moves = model.choice_start, model.action, model.outcome_start, model.target
     widest = int(np.diff(model.outcome_start).max(initial=0))
     taken, successor, done = np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(2, np.int64)
-    while done[0] < pairs.size[0]:
-        pairs = with_room(pairs, widest + 1024)
-        taken, successor = grown(taken, len(pairs.rows)), grown(successor, int(done[1]) + widest + 4096)
-        _explore(moves, controllers.tables, known, pairs, (taken, successor), done, np.empty(2, np.int64))
-        if done[1] > most_outcomes:
-            raise LimitError(f"the policies have over {most_outcomes:,} transitions")
-    return _chain(model, taken[: done[0]], successor[: done[1]], starts.reshape(len(roots), len(model.start_target)))
+    begun = 0
+    while begun < len(roots) and done[1] <= enough:
+        part = slice(begun, begun + 1 + begun // 4 if enough < math.inf else len(roots))
+        states = starts[part, live].ravel()
+        first_nodes = follow_all(controllers.tables, roots[part].repeat(len(live)), known[states])
+        pairs = with_room(pairs, len(states))
+        starts[part, live] = add_rows(pairs, np.column_stack([first_nodes, states])).reshape(starts[part, live].shape)
+        while done[0] < pairs.size[0]:
+            pairs = with_room(pairs, widest + 1024)
+            taken, successor = grown(taken, len(pairs.rows)), grown(successor, int(done[1]) + widest + 4096)
+            _explore(moves, controllers.tables, known, pairs, (taken, successor), done, np.empty(2, np.int64))
+            if done[1] > _OUTCOMES_WORTH_A_REPORT:
+                progress.report("following the policies")
+        enough, begun = enough if begun else max(enough, _SHARING * done[1]), part.stop
+    return _chain(model, taken[: done[0]], successor[: done[1]], starts[:begun])
 
 
 def first_places(numbers: Ints, known: int = 0) -> Ints:

@@ -73,7 +73,7 @@ def _interpret(
         event = reset(simulator)
         while event == RUNNING and length < cut.length:
             node = follow(tables, node, find_row(known, simulator.observation))
-            event = step(simulator, 0 if node == NO_NODE else tables.action[node])
+            event = step(simulator, 0 if node == NO_NODE else max(tables.action[node], 0))
             for objective in range(returns.shape[1]):
                 returns[episode, objective] = accrue(returns[episode, objective], weight * simulator.reward[objective])
             weight, length = weight * cut.discount, length + 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from momdp_dsl.base import progress
+from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.evaluation.chains import Chain, choices_of, first_places
 from momdp_dsl.evaluation.expected import absolute, expected_return, overrun
@@ -17,6 +18,8 @@ from momdp_dsl.results.distribution import Distribution
 
 # Past these the distribution is not enumerated: pairs in one step, and in all steps.
 MAX_PAIRS, MAX_TOTAL_PAIRS = 2_000_000, 20_000_000
+# A policy that weighs each action gets to weigh this many, if the pairs of one step were to last to the end.
+MAX_WEIGHED = 8_000_000
 # What a step on a cycle costs apart from its pairs, counted in pairs.
 PAIRS_PER_STEP = 500
 # On a cycle, episodes may end once the discount is this small, or be left out once their probability is...
@@ -95,7 +98,7 @@ def return_distribution(model: Model, policy: BatchPolicy, utility: Utility | No
     is_known = discount < 1 or isinstance(model, Chain)
     patience = MAX_TOTAL_PAIRS if is_known else max(PATIENCE, 2 * len(model.observations))
     returns, masses = [], []
-    step = last_ending = total = 0
+    step = last_ending = total = weighed = 0
     while True:
         ends = state == END
         if tail and tail.can_be_cut(step, mass[~ends]):
@@ -118,6 +121,11 @@ def return_distribution(model: Model, policy: BatchPolicy, utility: Utility | No
         progress.report(f"evaluating step {step:,}")
 
         choice = state
+        if policy.weighs_each_action:
+            offered = int((model.choice_start[state + 1] - model.choice_start[state]).sum())
+            if weighed + offered * _steps_ahead(model.program, step) > MAX_WEIGHED:
+                raise TooManyReturns
+            weighed += offered
         if not isinstance(model, Chain):
             choice, memory = choices_of(model, policy, memory, state, accrued, step)
         branches = int((model.outcome_start[choice + 1] - model.outcome_start[choice]).sum())
@@ -133,6 +141,11 @@ def return_distribution(model: Model, policy: BatchPolicy, utility: Utility | No
         if tail:
             tail.note_gains(gains, mass)
         step += 1
+
+
+def _steps_ahead(program: Program, step: int) -> int:
+    """A guess, where there is no horizon."""
+    return 1 + step if program.horizon is None else program.horizon - step
 
 
 def merged(returns: Floats, probabilities: Floats, dropped: Ints | None = None) -> Distribution:

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.evaluation.chains import chain_of_controllers
 from momdp_dsl.evaluation.distributions import TooManyReturns, merged, return_distribution
-from momdp_dsl.evaluation.expected import Unending, absolute, expected_return, expected_returns
+from momdp_dsl.evaluation.expected import absolute, expected_return, expected_returns
 from momdp_dsl.evaluation.foreign import ForeignPolicy
 from momdp_dsl.evaluation.sampling import EpisodeLimits, Source, finite_chain, limits_for, sample
 from momdp_dsl.kernels.arrays import Bools, Floats
@@ -24,7 +23,7 @@ from momdp_dsl.model.analysis import has_chance
 from momdp_dsl.model.compiled import compiled_spec
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.accruing import AccruingPolicy
-from momdp_dsl.policies.controller import ControllerPolicy, Controllers, by_controllers
+from momdp_dsl.policies.controller import ControllerPolicy, by_controllers
 from momdp_dsl.policies.lottery import tickets
 from momdp_dsl.policies.policy import BatchPolicy, Policy
 from momdp_dsl.policies.transfer import carried
@@ -47,35 +46,29 @@ def tickets_in(program: Program, policy: Any) -> Tickets:
 def mean_worth(source: Source, drawn: Tickets, utility: Utility | None = None) -> Mean:
     """The expected return, or the expected utility of the return. Raises Unending."""
     shares, parts = np.array([share for share, _ in drawn]), [_mean(source, policy, utility) for _, policy in drawn]
-    errors = [share * part.standard_error for share, part in zip(shares, parts, strict=True) if _is_sampled(part)]
+    errors = [share * error for share, (_, error, _) in zip(shares, parts, strict=True) if error is not None]
     value, size = shares @ [part.value for part in parts], shares @ [part.size for part in parts]
     return Mean(value, np.sqrt(np.square(errors).sum(axis=0)) if errors else None, size)
 
 
 def returns_of(source: Source, policy: BatchPolicy, utility: Utility | None = None) -> Distribution:
     """With the rare returns that matter to the mean, or to `utility`. Raises Unending."""
+    return exact_returns(source, policy, utility) or sampled_returns(source, policy, limits_for(source, policy))
+
+
+def exact_returns(source: Source, policy: BatchPolicy, utility: Utility | None) -> Distribution | None:
+    """None if there is no model, or there are too many returns."""
     model = source.model_if_small if policy.sees_accrued else finite_chain(source, policy)
-    if model is not None:
-        with suppress(TooManyReturns):
-            return return_distribution(model, policy, utility)
-    return _sampled(source, policy, limits_for(source, policy))
+    with suppress(TooManyReturns):
+        return model and return_distribution(model, policy, utility)
+    return None
 
 
-def front_worths(source: Source, controllers: Controllers) -> tuple[Floats, Floats | None]:
-    """Each policy's expected return, not finite if it has none, and standard errors unless they are exact."""
-    if source.model_if_small is not None:
-        return expected_returns(
-            chain_of_controllers(source.model_if_small, controllers, controllers.roots)
-        ).values, None
-    count = len(controllers.roots)
-    means, errors = np.full((2, count, len(source.program.objectives)), np.nan)
-    for index in range(count):
-        limits = limits_for(source, policy := ControllerPolicy(controllers, index))
-        # Every policy meets the same seed, so that luck does less to decide which dominates.
-        with progress.stage(f"scoring policy {index + 1} of {count}"), suppress(Unending):
-            found = _sampled(source, policy, limits._replace(steps=limits.steps // count))
-            means[index], errors[index] = found.mean_of(found.returns)
-    return means, errors
+def sampled_returns(source: Source, policy: BatchPolicy, limits: EpisodeLimits) -> Distribution:
+    returns, is_certain = sample(source, policy, limits)
+    distinct, counts = merged(returns, np.ones(len(returns)))
+    is_certain |= len(distinct) == 1 and source.model_if_small is not None and not has_chance(source.model_if_small)
+    return Distribution(distinct, counts / len(returns), len(returns), is_certain)
 
 
 def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: Bools) -> Floats:
@@ -91,10 +84,6 @@ def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: B
     return sizes
 
 
-def _is_sampled(mean: Mean) -> bool:
-    return mean.standard_error is not None
-
-
 def _mean(source: Source, policy: BatchPolicy, utility: Utility | None) -> Mean:
     if utility is None and (chain := finite_chain(source, policy)):
         value, size = expected_return(chain)
@@ -102,13 +91,6 @@ def _mean(source: Source, policy: BatchPolicy, utility: Utility | None) -> Mean:
     found = returns_of(source, policy, utility)
     values = utility(found.returns) if utility else found.returns
     return Mean(*found.mean_of(values), found.probabilities @ np.abs(values))
-
-
-def _sampled(source: Source, policy: BatchPolicy, limits: EpisodeLimits) -> Distribution:
-    returns, is_certain = sample(source, policy, limits)
-    distinct, counts = merged(returns, np.ones(len(returns)))
-    is_certain |= len(distinct) == 1 and source.model_if_small is not None and not has_chance(source.model_if_small)
-    return Distribution(distinct, counts / len(returns), len(returns), is_certain)
 
 
 def _fitted(program: Program, policy: Any) -> BatchPolicy:

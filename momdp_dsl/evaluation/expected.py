@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from momdp_dsl.base import limits
+from momdp_dsl.base import limits, progress
 from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.evaluation.chains import Chain
@@ -44,13 +44,14 @@ def expected_returns(chain: Chain) -> Values:
     parts = [Outcomes(*outcomes, chain.program.discount), start_outcomes(*draws, objectives)]
     graph = graph_of(np.arange(nodes + policies + 1), np.zeros(nodes + policies, np.int32), parts)
     ends = np.ones(nodes + policies, np.bool_)
-    if not graph.stop[:nodes].all():
+    if chain.program.horizon is None and not graph.stop[:nodes].all():
         Routes(graph).trimmed(graph.may_stop, ends)
         graph = with_states(graph, ends)
     values, sizes = np.full((2, policies, objectives), np.nan)
     if len(sources := offsets(ends)[nodes:-1][ends[nodes:]]):
         bellman = bellman_of(graph, strong_components(*state_edges(graph), graph.target), sources)
-        proved = proved_values(bellman, graph.reward, Budget(limits.machine_memory() // 2))
+        budget = Budget(limits.machine_memory() // 2, checkpoint=lambda _: progress.report("proving values"))
+        proved = proved_values(bellman, graph.reward, budget)
         values[ends[nodes:]], sizes[ends[nodes:]] = proved.values[sources], proved.sizes[sources]
     return Values(values, sizes)
 

@@ -18,6 +18,7 @@ from momdp_dsl.evaluation.expected import TooLong, expected_length, overrun
 from momdp_dsl.evaluation.foreign import ForeignPolicy
 from momdp_dsl.evaluation.outside import OutsideEnv, OutsideEpisode
 from momdp_dsl.kernels.arrays import Floats, Ints
+from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.analysis import has_cycle
 from momdp_dsl.model.compiled import CompiledSpec
 from momdp_dsl.policies.accruing import accrue
@@ -34,6 +35,7 @@ class EpisodeLimits(NamedTuple):
     longest: int  # at discount 1, so many steps without an ending are an overrun
     faded: float = 1e-6  # an episode is cut once its discount has fallen this low
     seed: int = 2**61  # far from a learner's, so that scoring does not replay the episodes it learned from
+    deadline: float = math.inf  # on `clock`; after it, two episodes are enough
 
 
 # By what a step costs: compiled, in a batch of NumPy, in a user's own Python, or in someone else's environment.
@@ -50,6 +52,7 @@ PATIENCE = 2_000
 ALIKE_EPISODES = 200
 # Enumerating the model pays for itself from this many episodes, and so many per state.
 EPISODES_FOR_A_MODEL, EPISODES_PER_STATE, MAX_MODEL_STATES = 50_000, 20, 200_000
+_USUAL_ACTIONS = 8  # with more, a policy that weighs each of them gets fewer steps
 _STEPS_PER_SLICE, _BATCH_CELLS = 1_000_000, 1 << 23
 
 
@@ -62,6 +65,9 @@ def limits_for(source: Source, policy: BatchPolicy) -> EpisodeLimits:
     """What a few seconds allow."""
     if isinstance(source, OutsideEnv):
         return OUTSIDE_NETWORK if policy.sees_accrued else OUTSIDE
+    if policy.weighs_each_action:
+        share = min(_USUAL_ACTIONS / len(source.program.actions), 1.0)
+        return BATCHED._replace(fewest=math.ceil(share * BATCHED.fewest), steps=math.ceil(share * BATCHED.steps))
     return COMPILED if isinstance(policy, ControllerPolicy) else FOREIGN if policy.plays_alone else BATCHED
 
 
@@ -153,6 +159,8 @@ def _run(loop: Loop, limits: EpisodeLimits, program: Program) -> Sample | None:
     """None after an overrun."""
     returns, done, steps = np.zeros((limits.most, len(program.objectives))), 0, 0
     while done < limits.most and (done < limits.fewest or steps < limits.steps):
+        if done >= 2 and clock() > limits.deadline:
+            break
         progress.report("simulating", done / limits.most)
         count, taken = loop(returns[done:], min(max(limits.steps // 4, 1), _STEPS_PER_SLICE))
         if count == OVERRUN:
@@ -187,6 +195,6 @@ def _outside_sample(outside: OutsideEnv, policy: BatchPolicy, limits: EpisodeLim
     first = _run(loop, limits._replace(most=min(limits.most, ALIKE_EPISODES)), outside.program)
     if first is None or (not np.ptp(first.returns, axis=0).any() and episode.repeats_itself()):
         return first and first._replace(is_certain=True)
-    rest = EpisodeLimits(0, limits.most - len(first.returns), limits.steps - episode.steps, limits.longest)
+    rest = limits._replace(fewest=0, most=limits.most - len(first.returns), steps=limits.steps - episode.steps)
     more = _run(loop, rest, outside.program)
     return more and Sample(np.concatenate([first.returns, more.returns]))

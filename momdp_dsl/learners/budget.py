@@ -1,7 +1,11 @@
-"""The default budget of a tabular learner: steps until every choice is well estimated."""
+"""The default budget of a tabular learner, and its doubts about a smaller one."""
 
-from momdp_dsl.learners.experience import ROOT, Experience, choice_count
+import numpy as np
+
+from momdp_dsl.base.text import counted
+from momdp_dsl.learners.experience import ROOT, START, Experience, choice_count
 from momdp_dsl.learners.exploration import Explorer
+from momdp_dsl.results.learned import UNSETTLED
 
 # While no choice has given two results, the visits serve only to catch rare events.
 _PLAIN_VISITS = 400
@@ -10,13 +14,39 @@ _AMPLE_STEPS = 4_000_000  # after these, one visit to each choice will do
 # Once one has, the visits must pin down probabilities. The choices that vary get more than this.
 _RANDOM_VISITS = 2_000
 _RANDOM_STEPS = 2_000_000
+# Under chance, estimates have not settled while over this share of the choices has had fewer visits than this.
+_THIN_SHARE, _FEW_VISITS = 0.05, 10
 
 
 def well_estimated(experience: Experience, explorer: Explorer) -> bool:
     choices, steps = experience.choices[: choice_count(experience)], experience.walk[0].steps
-    if steps < 2 * experience.walk[0].found_at:
-        return False  # new states still turn up
+    if _finds_new_states(experience):
+        return False
     if choices["varies"].any():
         # The root's appeal is the greatest doubt, weighted by the chance of getting there: rare states need few visits.
         return bool(steps >= _RANDOM_STEPS and explorer.appeal[ROOT] <= 1 / _RANDOM_VISITS)
     return bool(steps >= _PLAIN_STEPS and choices["visits"].min() >= (1 if steps >= _AMPLE_STEPS else _PLAIN_VISITS))
+
+
+def has_ample_visits(experience: Experience) -> bool:
+    """As `well_estimated` under chance, but on average, for an experience whose appeal is not kept up."""
+    needed = max(_RANDOM_STEPS, _RANDOM_VISITS * choice_count(experience))
+    return experience.walk[0].steps >= needed and not _finds_new_states(experience)
+
+
+def has_chance(experience: Experience) -> bool:
+    return bool(experience.choices["varies"][START + 1 :].any())
+
+
+def unsettled(untried: int, visits: np.ndarray, by_chance: bool) -> tuple[str, ...]:
+    """A doubt, if the choices that have an estimate rest on too few `visits`, or some have none."""
+    thin, causes = np.count_nonzero(visits < _FEW_VISITS), []
+    if untried:
+        causes.append(f"{counted(untried, 'action')} on offer in the states seen went untried")
+    if by_chance and thin > _THIN_SHARE * len(visits):
+        causes.append(f"{thin / len(visits):.0%} of the estimates rest on fewer than {_FEW_VISITS} tries")
+    return (f"{UNSETTLED}: {', and '.join(causes)}. More steps may find better policies.",) if causes else ()
+
+
+def _finds_new_states(experience: Experience) -> bool:
+    return bool(experience.walk[0].steps < 2 * experience.walk[0].found_at)

@@ -38,6 +38,7 @@ class Experience(NamedTuple):
     links: RowTable  # per outcome: its choice and its target
     outcomes: Records
     reward: Floats  # outcomes x objectives: the mean
+    scatter: Floats  # choices x objectives: the sum of each reward's squared distance from its outcome's mean
     state_key: Ints  # scratch
     link_key: Ints  # scratch
 
@@ -55,6 +56,7 @@ def new_experience(world: World, max_states: int) -> Experience:
         links=new_table(2),
         outcomes=records(0, count=int, target=np.int32, previous=np.int32),  # a choice's outcomes form a list
         reward=np.zeros((0, world.objectives)),
+        scatter=np.zeros((0, world.objectives)),
         state_key=np.zeros(width, np.int64),
         link_key=np.zeros(2, np.int64),
     )
@@ -67,13 +69,15 @@ def new_experience(world: World, max_states: int) -> Experience:
 def roomy_experience(experience: Experience) -> Experience:
     """The same experience, with room for one more step at least."""
     states, links = with_room(experience.states, 1), with_room(experience.links, 1)
+    choices = grown(experience.choices, choice_count(experience) + max(experience.walk[0].actions, 256))
     return experience._replace(
         states=states,
         choice_start=grown(experience.choice_start, len(states.rows) + 1),
-        choices=grown(experience.choices, choice_count(experience) + max(experience.walk[0].actions, 256)),
+        choices=choices,
         links=links,
         outcomes=grown(experience.outcomes, len(links.rows)),
         reward=grown(experience.reward, len(links.rows)),
+        scatter=grown(experience.scatter, len(choices)),
     )
 
 
@@ -135,6 +139,7 @@ def record(experience: Experience, senses: Senses, event: int) -> int:
             surprise = senses.reward[objective] - experience.reward[number, objective]
             if surprise != 0:
                 experience.reward[number, objective] += surprise / outcome.count
+                experience.scatter[walk.choice, objective] += surprise * (1 - 1 / outcome.count) * surprise
                 choice.varies |= outcome.count > 1
     walk.state = target if event == RUNNING else ROOT
     return number

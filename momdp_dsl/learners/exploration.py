@@ -7,6 +7,9 @@ Directed exploration is greedy on an appeal that ignores rewards, since a front 
 
 Doubt is 1 for an untried choice and falls with its visits. Starting a new episode is one more choice, open in every
 state, which is how the learner leaves traps and problems that never end.
+
+The greatest doubt is sure to be chased down, however hard it is to reach. An explorer that `adds` makes more of a small
+budget: its appeal is (1 - fade) * doubt + fade * the mean appeal after, so it spreads its steps where they come cheap.
 """
 
 import math
@@ -14,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momdp_dsl.compiler.simulator import ENDED
 from momdp_dsl.envs.world import PAUSE, RESET, Senses, World
 from momdp_dsl.kernels.arrays import Floats, Ints, grown
 from momdp_dsl.kernels.jit import inline, kernel
@@ -55,6 +59,10 @@ def new_explorer(seed: int, greedy: bool, rate: float) -> Explorer:
         episode_steps=int,
         last_step=int,
         last_episode=int,
+        patient=bool,  # episodes are not cut short for the start's appeal
+        first_ending=int,  # the length of the first episode that ended
+        ends_variously=bool,
+        adds=bool,  # appeal is a mean of the doubts along the way, and not their greatest
     )
     settings["greedy"], settings["rate"] = greedy, rate
     trail = np.zeros(1 << 16, np.int64)
@@ -85,6 +93,18 @@ def retune(explorer: Explorer, experience: Experience, discount: float) -> None:
     _refresh_all(explorer, experience)
 
 
+def awaits_an_ending(explorer: Explorer, experience: Experience) -> bool:
+    """Whether to let episodes run their course. An environment may end them by a clock that it does not show.
+
+    That is so if all ended at one length, too great to be walked without repeating a state. While none has ended,
+    every second call says so.
+    """
+    settings = explorer.settings[0]
+    if settings.first_ending == 0:
+        return experience.walk[0].steps > 0 and not settings.patient
+    return bool(not settings.ends_variously and settings.first_ending >= experience.states.size[0])
+
+
 def ample_episode_steps(world: World, experience: Experience) -> int:
     """Ample to cross all the states seen, but no longer than rewards still count."""
     if world.horizon is not None:
@@ -97,13 +117,25 @@ def ample_episode_steps(world: World, experience: Experience) -> int:
 def observe(explorer: Explorer, experience: Experience, senses: Senses, event: int) -> int:
     """Take in what the last move led to, and return the outcome's number."""
     settings, choice = explorer.settings[0], experience.walk[0].choice
-    known = experience.states.size[0]
-    outcome = record(experience, senses, event)
-    if experience.states.size[0] > known and experience.choice_start[known + 1] > experience.choice_start[known]:
-        explorer.appeal[known] = 1.0
+    outcome = notice(explorer, experience, senses, event)
     _refresh(explorer, experience, choice, False)
     explorer.trail[settings.trail] = choice
     settings.trail += 1
+    return outcome
+
+
+@inline
+def notice(explorer: Explorer, experience: Experience, senses: Senses, event: int) -> int:
+    """As `observe`, but the appeal of known states is left stale until `retune`."""
+    settings, known = explorer.settings[0], experience.states.size[0]
+    outcome = record(experience, senses, event)
+    if experience.states.size[0] > known and experience.choice_start[known + 1] > experience.choice_start[known]:
+        explorer.appeal[known] = 1.0
+    length = experience.walk[0].episode_steps
+    if event == ENDED and settings.first_ending == 0:
+        settings.first_ending = length
+    elif event == ENDED and length != settings.first_ending:
+        settings.ends_variously = True
     return outcome
 
 
@@ -115,7 +147,8 @@ def decide(explorer: Explorer, experience: Experience) -> int:
         return PAUSE
 
     if walk.state != ROOT and walk.episode_steps > 0:
-        better_to_restart = not settings.greedy and explorer.appeal[walk.state] < settings.fade * explorer.appeal[ROOT]
+        may_restart = not (settings.greedy or settings.patient)
+        better_to_restart = may_restart and explorer.appeal[walk.state] < settings.fade * explorer.appeal[ROOT]
         if better_to_restart or walk.episode_steps >= settings.episode_steps:
             walk.state = ROOT
             settings.cuts += 1
@@ -164,6 +197,8 @@ def _appeal(explorer: Explorer, experience: Experience, number: int) -> float:
     choice = experience.choices[number]
     weight = explorer.settings[0].weight if choice.varies else 1.0
     doubt, onward = weight / (weight + choice.visits), explorer.settings[0].fade * explorer.onward[number]
+    if explorer.settings[0].adds and choice.visits > 0:
+        return (1 - explorer.settings[0].fade) * doubt + onward
     return doubt if doubt > onward else onward
 
 
@@ -174,9 +209,10 @@ def _refresh(explorer: Explorer, experience: Experience, number: int, always: bo
     # A choice with many outcomes is summed only now and then, so that a step takes constant time on average.
     if always or choice.fan < 16 or choice.visits % (choice.fan >> 3) == 0:
         total, index = 0.0, choice.newest
+        least = explorer.appeal[ROOT] if explorer.settings[0].adds and number != START else 0.0
         while index != NO_OUTCOME:
             outcome = experience.outcomes[index]
-            total += outcome.count * explorer.appeal[outcome.target]
+            total += outcome.count * max(explorer.appeal[outcome.target], least)
             index = outcome.previous
         explorer.onward[number] = total / choice.visits
     most = 0.0

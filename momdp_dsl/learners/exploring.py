@@ -11,7 +11,7 @@ from pydantic import Field
 from momdp_dsl.compiler.simulator import RUNNING
 from momdp_dsl.envs.world import TRUNCATED, Agent, Senses, World
 from momdp_dsl.learners.experience import excess, new_experience, roomy_experience, too_large
-from momdp_dsl.learners.exploration import ample_episode_steps, new_explorer, retune, roomy_explorer
+from momdp_dsl.learners.exploration import ample_episode_steps, awaits_an_ending, new_explorer, retune, roomy_explorer
 from momdp_dsl.learners.learner import UNLIMITED, Learned, Learner, LearnerOptions
 
 Exploration = Literal["directed", "greedy"]
@@ -69,6 +69,8 @@ class ExploringLearner(Learner[Learned]):
         if self.steps == self._next_review:
             self._next_review = max(self.first_review, int(_REVIEW_GROWTH * self.steps))
             settings.episode_steps = self._episode_steps or ample_episode_steps(self.world, self.experience)
+            if self.world.horizon is None and self.world.discount == 1:
+                settings.patient = awaits_an_ending(self.explorer, self.experience)
             retune(self.explorer, self.experience, self.world.discount)
             self._review()
         settings.last_step = min(last_step, self.last_step, self._next_review)

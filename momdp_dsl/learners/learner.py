@@ -21,6 +21,7 @@ LARGEST = 10**15  # counts are 64-bit integers in the kernels
 UNLIMITED = 1 << 62
 BATCH = Limit("MOMDP_MAX_BATCH_NUMBERS", 200_000_000, "numbers", ceiling=10**15)
 _SLICE_SECONDS = 0.05
+_LEARNING_SHARE = 0.8  # of a time limit; the rest is for scoring
 _LONGEST_EPISODE = 500
 _LEAST_WEIGHT = 1e-3  # an episode is cut once the discount leaves its rewards this weight
 
@@ -59,7 +60,8 @@ class Learner(ABC, Generic[Learned]):
         self.last_step = options.steps or UNLIMITED
         self.stopped: str | None = None  # why learning ended before its budget did
         self.seconds = 0.0  # spent in `advance`
-        self.stepping_seconds = self._time_limit = options.time_limit or math.inf
+        self._time_limit = options.time_limit or math.inf
+        self.stepping_seconds = self.learning_seconds = _LEARNING_SHARE * self._time_limit
         self._slice = 256
 
     @property
@@ -118,4 +120,4 @@ class Learner(ABC, Generic[Learned]):
         progress.report(f"learning: {self.steps:,} steps, {self.episodes:,} episodes", self._share_done())
 
     def _share_done(self) -> float | None:
-        return min(max(self.steps / self.last_step, self.seconds / self._time_limit), 1.0)
+        return min(max(self.steps / self.last_step, self.seconds / self.learning_seconds), 1.0)

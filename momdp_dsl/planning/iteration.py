@@ -169,7 +169,7 @@ class LowerSets(SetIteration):
         self.run(self._exactly, budget, label, frozen)
         rows, is_pruned = self._rows_of(self.problem.root), self._exactly.tolerance == RELATIVE_TOLERANCE
         points, roots = self.sets.points[rows], self.sets.node[rows]
-        return self.nodes.plan(self.problem, points, roots, seeds[0].policy, is_pruned=is_pruned)
+        return self.nodes.plan(self.problem, points, roots, seeds, is_pruned=is_pruned)
 
     def plan(self) -> Plan:
         """The root's set, with the seeds that thinning may have dropped from it: they include the extremes."""
@@ -177,7 +177,7 @@ class LowerSets(SetIteration):
         points = np.vstack([self.points_of(root), at_root(self.seeds)[0]])
         roots = np.append(self.sets.node[self._rows_of(root)], self._pinned)
         kept = nondominated(points)
-        return self.nodes.plan(self.problem, points[kept], roots[kept], self.seeds[0].policy, is_pruned=True)
+        return self.nodes.plan(self.problem, points[kept], roots[kept], self.seeds, is_pruned=True)
 
 
 @kernel

@@ -105,7 +105,7 @@ def label_setting(problem: Problem, extremes: Extremes, budget: Budget) -> Plan 
             break
         allowed *= 2
     nodes, points, roots = _nodes_of_paths(graph, links, ends)
-    return nodes.plan(problem, points, roots, extremes.solutions[0].policy)
+    return nodes.plan(problem, points, roots, extremes.solutions[:1])
 
 
 def _ties(problem: Problem, top: Floats, ideal: Floats, shortfall: Floats, lowest: Floats) -> _Ties | None:

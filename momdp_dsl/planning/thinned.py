@@ -1,7 +1,6 @@
 """Thinned lower sets, seeded with the vertices of the convex front."""
 
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import replace
 from itertools import islice
 
@@ -56,7 +55,7 @@ class ThinnedSets:
         if not lower.seeds:
             lower.add_seeds(self.extremes.solutions, budget)
         self.refine_hull(grid, budget, label)
-        bytes_per_seed = len(problem.origin) * (64 + 16 * len(problem.graph.target) // len(problem.graph.action))
+        bytes_per_seed = len(problem.origin) * (64 + 24 * len(grid))
         room, seeded = budget.memory // (8 * bytes_per_seed) - len(lower.seeds), set(map(id, lower.seeds))
         if fresh := [vertex for vertex in self.hull.solutions if id(vertex) not in seeded][: max(room, 0)]:
             lower.add_seeds(fresh, budget)
@@ -110,8 +109,7 @@ class ThinnedSets:
             return
         now, work = clock(), budget.work // 3
         part = replace(budget, deadline=now + (budget.deadline - now) / 4, work=work, memory=budget.memory // 2)
-        outside = copy_context()  # the hull reports a bound of its own, which is not the front's
-        with suppress(OverBudget), progress.watched_by(lambda *_: outside.run(progress.report, label)):
+        with suppress(OverBudget), progress.only_as(label):  # the hull's own bound is not the front's
             self.hull.refine(lambda _: HULL_SHARE * grid, part)
         budget.spend(work - part.work)
 

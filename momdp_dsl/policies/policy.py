@@ -45,6 +45,7 @@ class BatchPolicy(ABC):
     sees_rewards = False  # the last reward can change what it does
     sees_accrued = False  # it goes by the step and the reward accrued, so it makes no finite chain
     plays_alone = False  # it hides a memory after all, so it takes one episode at a time
+    weighs_each_action = False  # by a network, so a step costs microseconds for each one that is offered
     planned_steps = 0  # an episode of this length is no sign that it never ends
 
     @abstractmethod

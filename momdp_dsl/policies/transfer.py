@@ -12,10 +12,11 @@ from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.language.meaning import Domain
+from momdp_dsl.planning.fallbacks import FIRST_OFFERED
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import ControllerPolicy, Controllers
 
-_ABSENT = -1
+_ABSENT = FIRST_OFFERED  # which a policy takes in place of an action that is gone
 _MOST_REPEATED = 20_000_000  # states and links of a controller that is laid out over a new horizon
 
 
@@ -30,8 +31,7 @@ def carried(
     if isinstance(policy, AccruingPolicy):
         return _Interpreted(policy, made_for, program)
     controllers = policy.controllers
-    # Action 0 is always the first offered, or runs it.
-    action = _places(made_for.actions, program.actions).clip(0)[controllers.action]
+    action = np.append(_places(made_for.actions, program.actions), _ABSENT)[controllers.action]
     controllers = replace(controllers, action=action)
     observations = _observed_in(program, made_for, controllers.observations)
     if made_for.horizon is None and program.horizon is not None:
@@ -99,13 +99,13 @@ def _renumbered(old: Domain, entries: np.ndarray, new: Domain) -> Ints:
 
 
 def _at_every_step(controllers: Controllers, observations: Ints, horizon: int) -> Controllers:
-    if (len(observations) + len(controllers.link_state)) * horizon > _MOST_REPEATED:
+    if (controllers.fallback.size + len(controllers.link_state)) * horizon > _MOST_REPEATED:
         raise LimitError("the policy is too large to lay out over this horizon", "solve again with the horizon")
     steps = np.arange(horizon)
     return replace(
         controllers,
         observations=np.column_stack([observations.repeat(horizon, axis=0), np.tile(steps, len(observations))]),
-        fallback=controllers.fallback.repeat(horizon),
+        fallback=np.hstack([controllers.fallback[:, :-1].repeat(horizon, axis=1), controllers.fallback[:, -1:]]),
         link_start=controllers.link_start * horizon,
         link_state=(controllers.link_state[:, None] * horizon + steps).ravel(),
         link_node=controllers.link_node.repeat(horizon),

@@ -7,6 +7,8 @@ from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.controller import Controllers
 from momdp_dsl.results.distribution import Distribution
 
+UNSETTLED = "The budget ended before the estimates settled"  # how such a doubt begins
+
 
 @dataclass(frozen=True, eq=False)
 class LearnedFront:

@@ -105,6 +105,7 @@ class Learned:
     seed: int
     evaluation: str  # how the true worth was found: "exact" or "monte carlo"
     unending: int  # how many learned policies may never end, and so have no worth
+    doubts: list[str] | None = None  # reasons to distrust the result, as sentences; None from a version 1 file
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

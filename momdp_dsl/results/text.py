@@ -64,7 +64,9 @@ def listing(result: Result) -> Listing:
 
 def notes(result: Result) -> list[str]:
     assert isinstance(result, FrontResult | UtilityResult)
-    return [*(_front_notes(result) if isinstance(result, FrontResult) else _utility_notes(result)), _costs(result)]
+    lines = _front_notes(result) if isinstance(result, FrontResult) else _utility_notes(result)
+    doubts = result.doubts or [] if isinstance(result, Learned) else []
+    return [*lines, _costs(result), *(f"Doubt: {doubt}" for doubt in doubts)]
 
 
 def objective_labels(result: Result) -> list[str]:

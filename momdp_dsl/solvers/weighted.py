@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.model.model import Model
 from momdp_dsl.planning.budget import BY_ROUNDING
@@ -27,7 +25,7 @@ def solve(model: Model, weights: Floats, options: FrontOptions) -> SolvedWeighte
     problem, found = posed(model, options.budget(), weights[None])
     (best,) = found.solutions
     controllers = stationary_controllers(
-        model.observations[problem.origin[:-1]], problem.graph.action[best.policy[:-1]].astype(np.int64)
+        model.observations[problem.origin[:-1]], problem.graph.action[best.policy[None, :-1]]
     )
     point, size, bound = best.values[-1], best.sizes[-1], float(found.ideal[-1, 0])
     is_proved = bound - weights @ point <= GAP * weights @ size

@@ -9,7 +9,7 @@ import numpy as np
 from momdp_dsl.base import progress
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.world import World
-from momdp_dsl.evaluation.evaluator import front_worths
+from momdp_dsl.evaluation.scoring import Scoring, unplanned_share
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.learners.learner import Learner
 from momdp_dsl.model.model import Model
@@ -20,6 +20,7 @@ from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.learned import LearnedFront
 from momdp_dsl.results.records import ConvexResult, FrontResult, LearnedFrontResult
 from momdp_dsl.solvers.fronts import SolvedFront
+from momdp_dsl.solving import doubts
 from momdp_dsl.solving.runs import Run
 
 _PATIENCE = 4  # for a hypervolume: a minute or so
@@ -40,22 +41,25 @@ def learn_front(learner: Callable[[World, Any], Learner[LearnedFront]], run: Run
     return run.learned_by(lambda world: learner(world, options), partial(_scored, run), real=False)
 
 
-def _scored(run: Run, learned: LearnedFront, seconds: float) -> LearnedFrontResult:
+def _scored(run: Run, learned: LearnedFront, seconds: float, scoring: Scoring) -> LearnedFrontResult:
     progress.report("scoring the policies")
-    program, (values, errors) = run.source.program, front_worths(run.source, learned.controllers)
+    program, (values, errors, is_scored) = run.source.program, scoring.front(learned.controllers, learned.estimates)
     ending = np.flatnonzero(np.isfinite(values).all(axis=1))
     kept = ending[nondominated(values[ending])]
     kept = kept[_ascending(program, values[kept])]
-    estimates = learned.estimates * program.signs + 0.0
+    estimates, others = learned.estimates * program.signs + 0.0, np.setdiff1d(np.flatnonzero(is_scored), kept)
+    found = estimates[is_scored], values[is_scored] * program.signs + 0.0, None if errors is None else errors[is_scored]
+    unseen = unplanned_share(run.source, learned.controllers, kept) if len(kept) else 0.0
     policies = Policies(partial(ControllerPolicy, learned.controllers), kept)
     return LearnedFrontResult(
-        **run.learner_fields(learned, policies, seconds, sampled=errors is not None),
+        **run.learner_fields(learned, policies, seconds, scoring),
         **front_fields(program, values[kept]),
         update=learned.update,
         estimates=estimates[kept],
-        other_estimates=np.delete(estimates, kept, axis=0),
-        unending=len(values) - len(ending),
+        other_estimates=estimates[others],
+        unending=int(is_scored.sum()) - len(ending),
         standard_error=None if errors is None else errors[kept],
+        doubts=[*doubts.about_points(program.objectives, *found), *learned.doubts, *doubts.about_the_unseen(unseen)],
     )
 
 

@@ -1,5 +1,6 @@
 """Running a solver or a learner against the clock, and what every result says about its run."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -10,15 +11,18 @@ from momdp_dsl.envs.translated import TranslatedPolicy
 from momdp_dsl.envs.world import World, world_of_program
 from momdp_dsl.evaluation.outside import OutsideEnv
 from momdp_dsl.evaluation.sampling import Source
+from momdp_dsl.evaluation.scoring import Scoring
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.learners.learner import Learned, Learner
 from momdp_dsl.model.compiled import CompiledSpec
+from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.policies.policy import Policies
 from momdp_dsl.results.learned import LearnedFront, LearnedPolicy
 from momdp_dsl.results.records import Result
 
 Solved = TypeVar("Solved")
 Scored = TypeVar("Scored", bound=Result)
+Scorer = Callable[[Learned, float, Scoring], Scored]  # given the seconds of learning
 
 
 class Run(NamedTuple):
@@ -38,13 +42,13 @@ class Run(NamedTuple):
         return solved, self._common_fields(clock() - began, built - began, getattr(solved, "stopped", None))
 
     def learned_by(
-        self, start: Callable[[World], Learner[Learned]], scored: Callable[[Learned, float], Scored], *, real: bool
+        self, start: Callable[[World], Learner[Learned]], scored: Scorer[Learned, Scored], *, real: bool
     ) -> Scored:
         """`real` says that the learner takes observations which are not whole numbers.
 
         A result's seconds are those of a run that ends there: no scoring, and no earlier snapshot, is among them.
         """
-        source, seed = self.source, self.options.seed
+        source, seed, allowed = self.source, self.options.seed, self.options.time_limit or math.inf
         _ = source.model_if_small  # now, so that a fault in the spec does not cost a long run
         began = clock()
         if isinstance(source, OutsideEnv):
@@ -57,18 +61,18 @@ class Run(NamedTuple):
                 break
             paused = clock()
             learned = learner.snapshot()
-            self.see(scored(learned, clock() - began))
+            self.see(scored(learned, clock() - began, Scoring(source, began + allowed)))
             began += clock() - paused
         learned = learner.finish()
-        return scored(learned, clock() - began)
+        return scored(learned, clock() - began, Scoring(source, began + allowed, learned.stopped == INTERRUPTED))
 
     def learner_fields(
-        self, learned: LearnedFront | LearnedPolicy, policies: Policies, seconds: float, *, sampled: bool
+        self, learned: LearnedFront | LearnedPolicy, policies: Policies, seconds: float, scoring: Scoring
     ) -> dict[str, Any]:
-        """`sampled` tells how the worth was found."""
         own: dict[str, Any] = {"steps": learned.steps, "episodes": learned.episodes, "seed": learned.seed}
-        own |= {"exact": False, "epsilon": None, "evaluation": "monte carlo" if sampled else "exact"}
-        return self._common_fields(seconds, 0.0, learned.stopped) | own | {"policies": self._for_users(policies)}
+        own |= {"exact": False, "epsilon": None, "evaluation": "monte carlo" if scoring.has_sampled else "exact"}
+        stopped = "; ".join(filter(None, [learned.stopped, scoring.stopped])) or None
+        return self._common_fields(seconds, 0.0, stopped) | own | {"policies": self._for_users(policies)}
 
     def _common_fields(self, seconds: float, build_seconds: float, stopped: str | None) -> dict[str, Any]:
         program, model = self.source.program, self.source.model_if_small

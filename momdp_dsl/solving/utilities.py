@@ -9,8 +9,8 @@ from momdp_dsl.base import progress
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.compiler.utility import Utility, compile_utility
 from momdp_dsl.envs.world import World
-from momdp_dsl.evaluation.evaluator import returns_of
 from momdp_dsl.evaluation.expected import Unending
+from momdp_dsl.evaluation.scoring import Scoring
 from momdp_dsl.learners.learner import Learner
 from momdp_dsl.model.model import Model
 from momdp_dsl.policies.policy import Policies
@@ -18,6 +18,7 @@ from momdp_dsl.results.distribution import Distribution
 from momdp_dsl.results.learned import LearnedPolicy
 from momdp_dsl.results.records import LearnedUtilityResult, UtilityResult
 from momdp_dsl.solvers.esr import SolvedUtility
+from momdp_dsl.solving import doubts
 from momdp_dsl.solving.runs import Run
 
 
@@ -38,23 +39,28 @@ def learn_utility(learner: Callable[[World, Utility, Any], Learner[LearnedPolicy
     return run.learned_by(lambda world: learner(world, utility, run.options), partial(_scored, run, utility), real=real)
 
 
-def _scored(run: Run, utility: Utility, learned: LearnedPolicy, seconds: float) -> LearnedUtilityResult:
+def _scored(
+    run: Run, utility: Utility, learned: LearnedPolicy, seconds: float, scoring: Scoring
+) -> LearnedUtilityResult:
     progress.report("scoring the policy")
-    program, distribution, worth, error = run.source.program, None, None, None
+    program, distribution, worth, error, size = run.source.program, None, None, None, 0.0
     with suppress(Unending):
-        distribution = returns_of(run.source, learned.policy, utility)
-        worth, error = distribution.mean_of(utility(distribution.returns))
+        distribution = scoring.returns(learned.policy, utility)
+        utilities = utility(distribution.returns)
+        worth, error = (None if each is None else float(each) for each in distribution.mean_of(utilities))
+        size = float(distribution.probabilities @ abs(utilities))
     return LearnedUtilityResult(
-        **run.learner_fields(learned, Policies.of_one(learned.policy), seconds, sampled=error is not None),
+        **run.learner_fields(learned, Policies.of_one(learned.policy), seconds, scoring),
         **_utility_fields(program, utility, distribution),
-        utility=None if worth is None else float(worth),
-        standard_error=None if error is None else float(error),
+        utility=worth,
+        standard_error=error,
         unending=int(distribution is None),
         method=learned.method,
         device=learned.device,
         estimates=learned.estimate,
         estimated_distribution=learned.distribution and learned.distribution.in_signs(program.signs),
         curve=learned.curve,
+        doubts=[*doubts.about_utility(learned.estimate, worth, error, size), *learned.doubts],
     )
 
 

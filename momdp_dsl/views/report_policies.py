@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from momdp_dsl.base import progress
-from momdp_dsl.base.errors import LimitError, MomdpError
+from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.evaluation.chains import chain_of_controllers
 from momdp_dsl.kernels.arrays import Floats, gather_runs
 from momdp_dsl.kernels.jit import clock
@@ -34,9 +34,8 @@ def shared_chain(model: Model, policies: Policies) -> dict[str, Any] | None:
         return None
     program, parts, first, room = model.program, [], 0, MOST_TRANSITIONS
     for controllers, roots, _ in by_controllers(policies):  # a convex front's policies share no nodes
-        try:
-            chain = chain_of_controllers(model, controllers, roots, room)
-        except LimitError:
+        chain = chain_of_controllers(model, controllers, roots, room)
+        if chain.transitions > room:
             return None
         renumbered = (np.where(pairs == END, END, pairs + first) for pairs in (chain.starts.ravel(), chain.target))
         parts.append((*renumbered, chain.choice))

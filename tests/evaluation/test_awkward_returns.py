@@ -46,7 +46,7 @@ def test_a_huge_reward_counts_however_rare_or_late(text, value):
 def test_a_utility_that_grows_keeps_the_long_episodes_that_it_needs():
     compiled = compiled_spec(md.loads("maximize x; action go { x += 1; chance 0.5 { end } }"))
     utility = compile_utility(compiled.program, "1.8 ** x")
-    policy = ControllerPolicy(stationary_controllers(compiled.model.observations, np.zeros(1, np.int64)), 0)
+    policy = ControllerPolicy(stationary_controllers(compiled.model.observations, np.zeros((1, 1), np.int64)), 0)
     returns, probabilities = returns_of(compiled, policy, utility)
     assert probabilities @ utility(returns) == pytest.approx(9, rel=1e-9)
 

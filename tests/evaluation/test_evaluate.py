@@ -9,7 +9,7 @@ from momdp_dsl.policies.controller import ControllerPolicy, stationary_controlle
 
 
 def always(action, *observations):
-    return ControllerPolicy(stationary_controllers(np.array(observations), np.full(len(observations), action)), 0)
+    return ControllerPolicy(stationary_controllers(np.array(observations), np.full((1, len(observations)), action)), 0)
 
 
 def test_an_unseen_state_gets_the_first_offered_action():

@@ -183,11 +183,12 @@ def controller_worth(mdp, policy):
     row_of = {state: row for row, (state,) in enumerate(arrays.observations.tolist())}
 
     def act(node, state):
-        following = -1
+        fallback = arrays.fallback[arrays.trade_off[node] if node >= 0 else 0]
+        following = int(fallback[-1])
         if state in row_of:
             links = slice(*arrays.link_start[node : node + 2]) if node >= 0 else slice(0)
             linked = dict(zip(arrays.link_state[links].tolist(), arrays.link_node[links].tolist(), strict=True))
-            following = linked.get(row_of[state], int(arrays.fallback[row_of[state]]))
+            following = linked.get(row_of[state], int(fallback[row_of[state]]))
         action = int(arrays.action[following]) if following >= 0 else None
         return following, action if action in mdp.rows[state] else min(mdp.rows[state])
 

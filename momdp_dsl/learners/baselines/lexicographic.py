@@ -16,9 +16,10 @@ from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.rows import float_keys
 from momdp_dsl.learners.baselines.ranking import LEXICOGRAPHIC, ranking_by_settings
-from momdp_dsl.learners.baselines.sweep import SweepLearner, SweepOptions, spread
+from momdp_dsl.learners.baselines.sweep import SweepLearner, SweepOptions
 from momdp_dsl.learners.baselines.table import latest_returns
 from momdp_dsl.learners.experience import choice_count
+from momdp_dsl.learners.weights import spread
 
 _SLACK = 1e-9  # a Q-value meets a threshold if it falls short by no more than this share
 

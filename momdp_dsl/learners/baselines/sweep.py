@@ -8,12 +8,12 @@ from pydantic import Field
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.learners.baselines.ranking import NO_CHOICE
-from momdp_dsl.learners.baselines.tabular import NUMBERS_PER_LINK, TABLE, TabularLearner, TabularOptions
+from momdp_dsl.learners.baselines.tabular import TabularLearner, TabularOptions
 from momdp_dsl.learners.experience import NO_OUTCOME, ROOT, START, Experience, live_states, observations
-from momdp_dsl.policies.controller import memoryless_controllers
+from momdp_dsl.learners.weights import PER_OBJECTIVE
+from momdp_dsl.policies.controller import stationary_controllers
 from momdp_dsl.results.learned import LearnedFront
 
-_SETTINGS_PER_OBJECTIVE = 16
 _LAST_MOVE = 0.5  # the settings move only in this share of the run, so that the Q-vectors can settle
 
 
@@ -22,11 +22,11 @@ class SweepOptions(TabularOptions):
         None,
         ge=1,
         le=10_000,
-        description=f"How many weights or thresholds to try. By default {_SETTINGS_PER_OBJECTIVE} per objective.",
+        description=f"How many weights or thresholds to try. By default {PER_OBJECTIVE} per objective.",
     )
 
     def sweep_size(self, objectives: int) -> int:
-        return self.policies or (_SETTINGS_PER_OBJECTIVE * objectives if objectives > 1 else 1)
+        return self.policies or (PER_OBJECTIVE * objectives if objectives > 1 else 1)
 
 
 class SweepLearner(TabularLearner[LearnedFront]):
@@ -55,22 +55,9 @@ class SweepLearner(TabularLearner[LearnedFront]):
         kept, known = sorted(kinds.values()), live_states(experience)
         # A state with no tried choice gets action 0. Where that is not offered, the first offered one runs.
         actions = np.where(chosen == NO_CHOICE, 0, experience.choices["action"][chosen])[kept][:, known]
-        # The limit on states leaves room for the links, unless there are very many actions and each state offers few.
-        links = sum(len(np.unique(row)) for row in actions) * actions.shape[1]
-        if NUMBERS_PER_LINK * links > TABLE.value:
-            raise TABLE.error(f"a set of policies with {links:,} links")
-        controllers = memoryless_controllers(observations(experience, known), actions)
+        controllers = stationary_controllers(observations(experience, known), actions)
         estimates, seed = self._estimates()[kept], self.options.seed
         return LearnedFront(controllers, estimates, self.steps, self.episodes, seed, self.update, self.stopped)
-
-
-def spread(count: int, dimensions: int) -> Floats:
-    """Points that cover the unit cube evenly: equal steps on the first axis, and irrational strides on the others."""
-    ratio = 2.0
-    for _ in range(50):  # towards the root of x^dimensions = x + 1, which is the golden ratio for two
-        ratio = (1 + ratio) ** (1 / max(dimensions, 2))
-    strides = np.append(1 / max(count, 1), ratio ** -np.arange(1.0, dimensions))[:dimensions]
-    return (np.arange(count)[:, None] + 0.5) * strides % 1
 
 
 @kernel

@@ -14,7 +14,7 @@ from momdp_dsl.learners.exploring import ExploringLearner, ExploringOptions
 from momdp_dsl.learners.learner import LARGEST, Learned
 
 TABLE = Limit("MOMDP_MAX_TABLE_NUMBERS", 50_000_000, "numbers", ceiling=10**15)
-NUMBERS_PER_LINK = 2  # of the controllers that are handed over
+_POLICY_NUMBERS = 2  # for each setting and choice, while policies are read off the table
 
 
 class TabularOptions(ExploringOptions):
@@ -29,7 +29,7 @@ class TabularLearner(ExploringLearner[Learned]):
 
     def __init__(self, world: World, ranking: Ranking, options: TabularOptions) -> None:
         settings, choices = len(ranking.settings), min(world.actions, ENTRIES_PER_STATE)
-        affordable = TABLE.value // (choices * settings * (world.objectives + 1 + NUMBERS_PER_LINK))
+        affordable = TABLE.value // (choices * settings * (world.objectives + 1 + _POLICY_NUMBERS))
         if affordable == 0:
             raise TABLE.error(f"a table of {world.actions:,} actions x {settings:,} settings")
         super().__init__(world, options, min(options.max_states, affordable))

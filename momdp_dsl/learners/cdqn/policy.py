@@ -20,7 +20,7 @@ _NUMBERS_AT_ONCE = 1 << 19
 class NetworkPolicy(AccruingPolicy, StorablePolicy):
     """Takes the offered action of greatest expected utility. It runs on NumPy alone."""
 
-    kind = "network"
+    kind, weighs_each_action = "network", True
 
     def __init__(self, network: Network) -> None:
         # In single precision, a close choice could depend on which other situations share its batch.

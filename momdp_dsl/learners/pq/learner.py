@@ -5,25 +5,26 @@ import math
 import numpy as np
 
 from momdp_dsl.envs.world import World
-from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.learners.budget import well_estimated
-from momdp_dsl.learners.experience import (
-    ROOT,
-)
+from momdp_dsl.learners.budget import has_chance, unsettled, well_estimated
+from momdp_dsl.learners.experience import ROOT
 from momdp_dsl.learners.exploring import ExploringLearner
 from momdp_dsl.learners.learner import UNLIMITED
 from momdp_dsl.learners.pq import paper, weighted
+from momdp_dsl.learners.pq.counts import Counts, counts_of
 from momdp_dsl.learners.pq.options import PqOptions
+from momdp_dsl.learners.pq.pooling import Pooling
 from momdp_dsl.learners.pq.sets import new_sets, roomy_sets
+from momdp_dsl.learners.pq.timeless import Timeless
+from momdp_dsl.learners.pq.weighted import Planned
 from momdp_dsl.planning.budget import INTERRUPTED
-from momdp_dsl.policies.controller import Controllers
+from momdp_dsl.policies.controller import stationary_controllers
 from momdp_dsl.results.learned import LearnedFront
 
 _MOST_STEPS = {"weighted": 20_000_000, "stamps": 1_000_000, "exhaustive": 1_000_000}  # of the default budget
 _MOST_STAMP_BYTES = 1 << 30
 _HURRIED_SET_SIZE = 8
-_STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of a time limit, under the weighted update
+_STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of the time for learning, under the weighted update
 _SECONDS_AFTER_CTRL_C = 1.0
 _NO_POLICY = (
     "no policy has been seen to end (truncation is no ending); "
@@ -57,6 +58,12 @@ class PqLearner(ExploringLearner[LearnedFront]):
             )
         else:
             self.stepping_seconds *= _STEPPING_SHARE
+        self._horizon = world.horizon or 0
+        self._pools = self.sets is None and self._horizon > 2  # the last step is never pooled
+        self._timeless = None
+        if self._pools and options.exploration == "directed":
+            self._timeless = Timeless(world, options.max_states, options.seed)
+        self._step_matters = self._is_well_estimated = False
         self._adaptive = options.steps is None and options.episodes is None
         if self._adaptive:
             self.last_step = _MOST_STEPS[options.update]
@@ -69,17 +76,17 @@ class PqLearner(ExploringLearner[LearnedFront]):
     def snapshot(self, set_size: int | None = None) -> LearnedFront:
         """The policies learned so far."""
         self._make_room()
-        policies = self._policies(set_size or self.set_size)
-        if policies is None or len(policies[1]) == 0:
-            none = np.zeros(0, np.int64)
+        counts = self._counts()
+        planned = self._policies(counts, set_size or self.set_size)
+        if planned is None or len(planned.estimates) == 0:
             unseen = np.zeros((0, len(self.world.senses.observation)), np.int64)
-            controllers = Controllers(unseen, none, none, np.zeros(1, np.int64), none, none, none)
-            policies = controllers, np.zeros((0, self.world.objectives)), _NO_POLICY
-        controllers, estimates, cut = policies
-        options = self.options
-        return LearnedFront(
-            controllers, estimates, self.steps, self.episodes, options.seed, options.update, self.stopped or cut
-        )
+            nothing = stationary_controllers(unseen, np.zeros((0, 0), np.int64))
+            planned = Planned(nothing, np.zeros((0, self.world.objectives)), _NO_POLICY)
+        controllers, estimates, cut, doubts = planned
+        if not self._is_well_estimated:
+            doubts = unsettled(counts.unknown, counts.visits, has_chance(self.experience)) + doubts
+        stopped, seed, update = self.stopped or self._at_the_cap() or cut, self.options.seed, self.options.update
+        return LearnedFront(controllers, estimates, self.steps, self.episodes, seed, update, stopped, doubts)
 
     def _last_snapshot(self) -> LearnedFront:
         try:
@@ -88,33 +95,55 @@ class PqLearner(ExploringLearner[LearnedFront]):
             self.stopped = INTERRUPTED
             return self.snapshot(min(_HURRIED_SET_SIZE, self.set_size))
 
-    def _policies(self, set_size: int) -> tuple[Controllers, Floats, str | None] | None:
-        if self.sets is None:
-            seconds = max((self.options.time_limit or math.inf) - self.seconds, _LEAST_PLANNING_SECONDS)
-            seconds = min(seconds, _SECONDS_AFTER_CTRL_C) if self.stopped == INTERRUPTED else seconds
-            return weighted.plan_policies(self.experience, self.world.discount, set_size, clock() + seconds)
-        recovered = paper.recover_policies(self.sets, self.experience, self.world.discount)
-        return recovered and (*recovered, None)
+    def _at_the_cap(self) -> str | None:
+        if self._adaptive and self.steps >= self.last_step and not self._is_well_estimated:
+            return f"reached the default budget's cap of {self.steps:,} steps; set steps to go on"
+        return None
+
+    def _counts(self) -> Counts:
+        pooled = Pooling(self.experience, self._horizon).counts() if self._pools else None
+        return pooled or counts_of(self.experience)
+
+    def _policies(self, counts: Counts, set_size: int) -> Planned | None:
+        if self.sets is not None:
+            return Planned(*paper.recover_policies(self.sets, self.experience, self.world.discount))
+        seconds = max(self.learning_seconds - self.seconds, _LEAST_PLANNING_SECONDS)
+        seconds = min(seconds, _SECONDS_AFTER_CTRL_C) if self.stopped == INTERRUPTED else seconds
+        return weighted.plan_policies(counts, self.world.discount, set_size, clock() + seconds)
 
     def _make_room(self) -> None:
         super()._make_room()
         if self.sets is not None:
             self.sets = roomy_sets(self.sets, self.experience)
+        if self._timeless is not None:
+            self._timeless.make_room()
 
     def _explore(self) -> None:
-        if self.sets is None:
-            self._play(weighted.AGENT)
-        else:
+        if self.sets is not None:
             self._play(paper.AGENT, self.sets, self.world.discount)
+        elif self._timeless is not None:
+            self._timeless.explore(self.experience, self.explorer)
+        else:
+            self._play(weighted.AGENT)
 
     def _review(self) -> None:
-        if self._adaptive and well_estimated(self.experience, self.explorer):
-            self.last_step = self.steps
-        elif self.sets is None and self.options.exploration == "greedy":
-            policies = self._policies(self.set_size)
-            if policies is not None:
-                favour = weighted.favoured_choices(self.experience, policies[0])
+        if self._adaptive and (well_estimated(self.experience, self.explorer) or self._is_well_pooled()):
+            self.last_step, self._is_well_estimated = self.steps, True
+        elif self._timeless is not None:
+            self._timeless.review(self.experience)
+        elif self.sets is None and self.options.exploration == "greedy" and self.steps > 0:
+            planned = self._policies(self._counts(), self.set_size)
+            if planned is not None:
+                favour = weighted.favoured_choices(self.experience, planned.controllers)
                 self.explorer.favour[: len(favour)] = favour
+
+    def _is_well_pooled(self) -> bool:
+        if self._timeless is None or self._step_matters or not has_chance(self.experience):
+            return False
+        if not self._timeless.has_enough(self.experience):
+            return False
+        self._step_matters = not Pooling(self.experience, self._horizon).is_step_free  # more steps will not undo that
+        return not self._step_matters
 
     def _limit_passed(self) -> str | None:
         if self.sets is not None and self.sets.status[0].overflow:

@@ -12,6 +12,9 @@ from momdp_dsl.learners.experience import ROOT, START, Experience, live_states, 
 from momdp_dsl.learners.exploration import Explorer, decide, observe
 from momdp_dsl.learners.pq.sets import KEEP_EQUALS, MERGE, NO_STAMP, Sets, compacted, gather_front, has_room_for_update
 from momdp_dsl.learners.pq.updates import give_columns, update
+from momdp_dsl.learners.weights import PER_OBJECTIVE, spread_weights
+from momdp_dsl.planning.fallbacks import FIRST_OFFERED
+from momdp_dsl.planning.goal import spread_of
 from momdp_dsl.policies.controller import NO_NODE, Controllers
 
 
@@ -87,16 +90,33 @@ def recover_policies(sets: Sets, experience: Experience, discount: float) -> tup
         action = np.append(action, np.zeros(len(roots), np.int64))
 
     known = has_nodes & live_states(experience)
+    best, trade_off = _trade_offs(sets.value[rows], node_start, estimates)
+    lost = len(action) + np.arange(len(best))  # per trade-off, the node for unknown states
     controllers = Controllers(
         observations=observations(experience, known),
-        fallback=node_start[:-1][known],
-        action=action,
-        link_start=offsets(np.bincount(source, minlength=len(action))),
+        fallback=np.column_stack([best[:, known[has_nodes]], lost]),
+        action=np.append(action, np.full(len(lost), FIRST_OFFERED)),
+        trade_off=np.concatenate([trade_off, np.zeros(len(action) - len(rows), np.int64), np.arange(len(lost))]),
+        link_start=offsets(np.bincount(source, minlength=len(action) + len(lost))),
         link_state=offsets(known)[target],
         link_node=link_node,
         roots=roots,
     )
     return controllers, estimates
+
+
+def _trade_offs(values: Floats, node_start: Ints, front: Floats) -> tuple[Ints, Ints]:
+    """For each of some weights, the best node of each state that has any; and the weights that suit each node best."""
+    objectives, runs = values.shape[1], np.unique(node_start)
+    units = spread_of(front, np.abs(front)) if len(front) else 1.0
+    state, least, best = owners(runs), np.full(len(values), np.inf), []
+    trade_off = np.zeros(len(values), np.int64)
+    for number, weights in enumerate(spread_weights(PER_OBJECTIVE * objectives, objectives) / units):
+        scores = values @ weights
+        best.append(np.lexsort((-scores, state))[runs[:-1]])
+        loss = scores[best[-1]][state] - scores
+        trade_off[loss < least], least = number, np.minimum(loss, least)
+    return np.array(best), trade_off
 
 
 @kernel

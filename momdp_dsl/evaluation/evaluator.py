@@ -18,6 +18,7 @@ from momdp_dsl.evaluation.chains import chain_of_controllers
 from momdp_dsl.evaluation.distributions import TooManyReturns, merged, return_distribution
 from momdp_dsl.evaluation.expected import Unending, absolute, expected_return, expected_returns
 from momdp_dsl.evaluation.foreign import ForeignPolicy
+from momdp_dsl.evaluation.outside import OutsideEnv, OutsidePolicy
 from momdp_dsl.evaluation.sampling import EpisodeLimits, Source, finite_chain, limits_for, sample
 from momdp_dsl.kernels.arrays import Bools, Floats
 from momdp_dsl.model.analysis import has_chance
@@ -78,6 +79,13 @@ def front_worths(source: Source, controllers: Controllers) -> tuple[Floats, Floa
     return means, errors
 
 
+def outside_worth(outside: OutsideEnv, policy: Any, utility: Utility | None, count: int) -> Mean:
+    """As `mean_worth`, for one of a user's `count` policies, which share the steps of sampling. Raises Unending."""
+    played = OutsidePolicy(policy, outside)
+    limits = limits_for(played.source, played)
+    return _mean_of(_sampled(played.source, played, limits._replace(steps=limits.steps // count)), utility)
+
+
 def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: Bools) -> Floats:
     """The size of each point's policy in the `wanted` entries. The others get at least the point's absolute value.
 
@@ -99,7 +107,10 @@ def _mean(source: Source, policy: BatchPolicy, utility: Utility | None) -> Mean:
     if utility is None and (chain := finite_chain(source, policy)):
         value, size = expected_return(chain)
         return Mean(value, None, size)
-    found = returns_of(source, policy, utility)
+    return _mean_of(returns_of(source, policy, utility), utility)
+
+
+def _mean_of(found: Distribution, utility: Utility | None) -> Mean:
     values = utility(found.returns) if utility else found.returns
     return Mean(*found.mean_of(values), found.probabilities @ np.abs(values))
 

@@ -87,14 +87,17 @@ def solve(
             "learn a front with --algo pq, and pick from it with --weights",
         )
     if algo not in LEARNERS:
-        raise MomdpError(
-            f"{algo} needs a model, and an environment gives only steps", f"give --algo one of: {', '.join(LEARNERS)}"
-        )
+        raise needs_model(algo)
     with _opened(outside, constants or {}) as source:
         if isinstance(record, UtilityOptions) and record.utility is None:
             example = f"min({', '.join(source.program.objectives)})"
             raise MomdpError(f"{algo} needs a utility of the return", f'pass one, such as --utility "{example}"')
         return result_of(Run(algo, source, record))
+
+
+def needs_model(solver: str) -> MomdpError:
+    cause = f"{solver} needs a model, and an environment gives only steps"
+    return MomdpError(cause, f"give --algo one of: {', '.join(LEARNERS)}")
 
 
 def result_of(run: Run) -> Result:

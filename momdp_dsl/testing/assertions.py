@@ -18,8 +18,9 @@ from momdp_dsl.results.records import FrontResult
 from momdp_dsl.verification.expectations import compare_fronts
 from momdp_dsl.verification.plan import Planned, plan, why_nothing
 from momdp_dsl.verification.report import Report
-from momdp_dsl.verification.settings import UNSAVED, AgentLike, is_unsaved, settings_from
+from momdp_dsl.verification.settings import UNSAVED, is_unsaved, settings_from
 from momdp_dsl.verification.truth import Optimum
+from momdp_dsl.verification.user_code import AgentLike
 
 
 def assert_front_close(

@@ -1,127 +1,114 @@
-"""Run a user's own learner, and find what its answer is worth."""
+"""Run a user's own learner, and score each answer that it gives on the way."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import inspect
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
-from numbers import Real
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
 from momdp_dsl.base import progress
-from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.foreign import AgentFailure, blaming, wanted_keywords
 from momdp_dsl.compiler.utility import Utility, compile_utility
-from momdp_dsl.evaluation.evaluator import mean_worth, tickets_in
-from momdp_dsl.evaluation.expected import Unending
+from momdp_dsl.evaluation.sampling import Source
 from momdp_dsl.exchange.environments import make_env
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.kernels.jit import clock
 from momdp_dsl.model.compiled import CompiledSpec
-from momdp_dsl.results.records import Result
+from momdp_dsl.verification.agent_envs import LEARNING, Budgeted, OutOfTime, for_evaluation
+from momdp_dsl.verification.answers import Scorer, handover_of
 from momdp_dsl.verification.grading import Answer
 from momdp_dsl.verification.user_code import Agent, seeded_globally
 
+MOST_CHECKPOINTS = 10_000
+OFFERED = ("seed", "steps", "discount", "utility", "eval_env")  # to an agent that names them
 
-class Budgeted(gymnasium.Wrapper):
-    """The last step of the budget is `truncated`, and one more fails the agent."""
 
-    def __init__(self, env: gymnasium.Env, steps: int | None) -> None:
-        super().__init__(env)
-        self.budget, self.steps_taken = steps, 0
+class Task(NamedTuple):
+    source: Source  # where policies are scored
+    new_env: Callable[[], gymnasium.Env]
+    utility: str | None
+    seed: int
+    steps: int | None
+    time_limit: float | None = None
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        self.steps_taken += 1
-        self.hold_to_budget()
-        observation, reward, terminated, _, info = self.env.step(action)
-        return observation, reward, terminated, self.steps_taken == self.budget and not terminated, info
 
-    @property
-    def spec(self) -> Any:  # type: ignore[override]
-        """Without this wrapper, so `gymnasium.make(env.spec)` gives a plain environment, outside the budget."""
-        return self.env.spec
+class Checkpoint(NamedTuple):
+    answer: Answer
+    steps: int
+    episodes: int
+    seconds: float  # the agent's own, without scoring
 
-    def hold_to_budget(self) -> None:
-        if self.budget is not None and self.steps_taken > self.budget:
-            raise AgentFailure(f"it went past its {self.budget:,} steps; take a `steps` parameter, and stop there")
 
-    def __getattr__(self, name: str) -> Any:
-        """Gymnasium's wrappers hide attributes such as `reward_dim`."""
-        if name == "env" or name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self.env, name)
+class Training(NamedTuple):
+    checkpoints: list[Checkpoint]  # at least one, by ascending steps
+    stopped: str | None
 
 
 def run_agent(agent: Agent, compiled: CompiledSpec, utility_name: str | None, seed: int, steps: int | None) -> Answer:
+    """Its last answer. Raises AgentFailure."""
+    task = Task(compiled, partial(make_env, compiled.spec), utility_name, seed, steps)
+    return train(agent.function, task).checkpoints[-1].answer
+
+
+def train(function: Callable[..., Any], task: Task) -> Training:
     """Raises AgentFailure."""
-    utility = None if utility_name is None else compile_utility(compiled.program, utility_name)
-    env = Budgeted(make_env(compiled.spec), steps)
-    env.reset(seed=seed)
-    env.action_space.seed(seed)
-    score = None if utility is None else partial(_utility_of, utility)
-    known = {"seed": seed, "steps": steps, "discount": compiled.program.discount, "utility": score}
-    wanted = wanted_keywords(agent.function, *(name for name, value in known.items() if value is not None))
-    with seeded_globally(seed):
-        with blaming("the agent"):
-            parts = _parts(agent.function(env, **{name: known[meaning] for name, meaning in wanted.items()}))
-        env.hold_to_budget()  # in case the agent caught the failure
-        policies = [part for part in parts if _is_policy(part)]
-        width = len(compiled.program.signs) if utility is None else 1
-        estimates = np.array([_estimate(part, width) for part in parts if not _is_policy(part)]).reshape(-1, width)
-        if len(estimates) and not policies:
-            return Answer(None, estimates)
-        if utility is not None and len(policies) > 1:
-            raise AgentFailure(f"it returned {len(policies)} policies for one utility; return the one that it chooses")
-        worths = []
-        for number, policy in enumerate(policies):
-            progress.report("scoring the policies", number / len(policies))
-            with suppress(Unending):
-                worths.append(_worth(compiled, policy, utility))
-    is_sampled = any(error is not None for _, error in worths)
-    errors = np.array([np.zeros(width) if error is None else error for _, error in worths]) if is_sampled else None
-    return Answer(
-        np.array([mean for mean, _ in worths]).reshape(-1, width), estimates, errors, len(policies) - len(worths)
-    )
+    utility = None if task.utility is None else compile_utility(task.source.program, task.utility)
+    scorer, time_limit = Scorer(task.source, utility), task.time_limit or math.inf
+    by_steps: dict[int, Checkpoint] = {}
+    seconds, stopped = 0.0, None
+    with seeded_globally(task.seed), Budgeted(task.new_env(), task.steps, task.seed) as env:
+        handovers = map(handover_of, _yielded_or_returned(function, env, _keywords(function, task, utility)))
+        for taken in count():
+            progress.report(LEARNING)
+            began = clock()
+            env.deadline = began + time_limit - seconds
+            try:
+                with blaming("the agent"):
+                    handover = next(handovers, None)
+            except OutOfTime:
+                stopped = f"reached the time limit of {time_limit:g} s"
+                break
+            seconds += clock() - began
+            env.hold_to_budget()  # in case the agent caught the failure
+            if handover is None:
+                break
+            if taken == MOST_CHECKPOINTS:
+                raise AgentFailure(f"it yielded more than {MOST_CHECKPOINTS:,} times; yield less often")
+            with seeded_globally(task.seed):  # so that the policies' own draws leave the learner's as they were
+                scorer.take(handover)
+            by_steps[env.steps_taken] = Checkpoint(scorer.answer(), env.steps_taken, env.episodes_begun, seconds)
+    if stopped and not by_steps:
+        raise AgentFailure(f"it {stopped} before it gave a policy; give it more time, or yield policies on the way")
+    nothing = Checkpoint(scorer.answer(), env.steps_taken, env.episodes_begun, seconds)
+    return Training(list(by_steps.values()) or [nothing], stopped)
+
+
+def _keywords(function: Callable[..., Any], task: Task, utility: Utility | None) -> dict[str, Any]:
+    wanted = wanted_keywords(function, *OFFERED)
+    known = {
+        "seed": task.seed,
+        "steps": task.steps,
+        "discount": task.source.program.discount,
+        "utility": None if utility is None else partial(_utility_of, utility),
+        "eval_env": for_evaluation(task.new_env(), task.seed) if "eval_env" in wanted else None,
+    }
+    return {name: known[meaning] for name, meaning in wanted.items() if known[meaning] is not None}
+
+
+def _yielded_or_returned(function: Callable[..., Any], env: Budgeted, keywords: dict[str, Any]) -> Iterator[Any]:
+    given = function(env, **keywords)
+    if not inspect.isgenerator(given) or given.__name__ == "<genexpr>":  # the latter is just a lazy collection
+        yield given
+    elif (last := (yield from given)) is not None:
+        yield last
 
 
 def _utility_of(utility: Utility, returns: ArrayLike) -> Floats:
     """For one return or an array of them, in the signs of the environment's rewards."""
     rows = np.asarray(returns, float)
     return utility(rows.reshape(-1, rows.shape[-1])).reshape(rows.shape[:-1])[()]
-
-
-def _is_policy(part: Any) -> bool:
-    return callable(getattr(part, "act", part))
-
-
-def _parts(returned: Any) -> list[Any]:
-    """The policies and the estimates in what an agent returned, however they are paired or nested."""
-    if isinstance(returned, Result):
-        return list(returned.policies)
-    returned = returned.tolist() if hasattr(returned, "tolist") else returned  # an array or a tensor
-    if _is_policy(returned) or isinstance(returned, str | bytes) or not isinstance(returned, Iterable):
-        return [returned]
-    items = list(returned.items() if isinstance(returned, Mapping) else returned)
-    if items and all(isinstance(item, Real) for item in items):
-        return [items]
-    return [part for item in items for part in _parts(item)]
-
-
-def _estimate(part: Any, width: int) -> Floats:
-    with suppress(TypeError, ValueError, OverflowError):
-        row = np.array(part, float).ravel()
-        if not isinstance(part, str) and len(row) == width and np.isfinite(row).all():
-            return row
-    value = "finite number" if width == 1 else f"vector of {width} finite numbers"
-    raise AgentFailure(f"it returned {part!r:.80}, which is neither a policy nor a {value}")
-
-
-def _worth(compiled: CompiledSpec, policy: Any, utility: Utility | None) -> tuple[Floats, Floats | None]:
-    """The mean and, if it was sampled, its standard error. Raises Unending."""
-    try:
-        drawn = tickets_in(compiled.program, policy)
-    except MomdpError as misfit:
-        raise AgentFailure(str(misfit)) from None
-    mean, error, _ = mean_worth(compiled, drawn, utility)
-    return np.atleast_1d(mean), None if error is None else np.atleast_1d(error)

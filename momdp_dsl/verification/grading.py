@@ -29,9 +29,17 @@ class Answer:
     unending: int = 0
     notes: tuple[str, ...] = ()
 
+    @property
+    def points(self) -> Floats:
+        return self.estimates if self.worths is None else self.worths
+
+    @property
+    def evaluation(self) -> str:
+        return "unchecked" if self.worths is None else "exact" if self.standard_errors is None else "monte carlo"
+
 
 def grade(answer: Answer, optimum: Optimum, ranges: Floats, tolerance: float, within: float) -> Check:
-    points = (answer.estimates if answer.worths is None else answer.worths) + within
+    points = answer.points + within
     noise = 0.0 if answer.standard_errors is None else STANDARD_ERRORS * answer.standard_errors
     allowance = tolerance * ranges
     lowered, raised = optimum.points - optimum.rounding, optimum.points + optimum.rounding
@@ -65,11 +73,7 @@ def grade(answer: Answer, optimum: Optimum, ranges: Floats, tolerance: float, wi
         overclaimed=[] if false else excess,
         notes=[*notes, *answer.notes],
         gap=gap if math.isfinite(gap) else None,
-        evaluation="unchecked"
-        if answer.worths is None
-        else "exact"
-        if answer.standard_errors is None
-        else "monte carlo",
+        evaluation=answer.evaluation,
     )
 
 

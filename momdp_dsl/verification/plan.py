@@ -8,7 +8,7 @@ import numpy as np
 
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.foreign import AgentFailure, wanted_keywords
+from momdp_dsl.base.foreign import AgentFailure
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import CompiledSpec
@@ -21,7 +21,7 @@ from momdp_dsl.verification.grading import Answer, grade
 from momdp_dsl.verification.report import Check
 from momdp_dsl.verification.settings import Settings
 from momdp_dsl.verification.truth import Truth, stop_if_interrupted, taken_by
-from momdp_dsl.verification.user_code import Agent
+from momdp_dsl.verification.user_code import Agent, learns_utility
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,7 @@ def why_nothing(spec: Spec, settings: Settings) -> str:
 def _questions(learner: str | Agent, compiled: CompiledSpec, settings: Settings) -> list[str | None]:
     """The utilities to grade the learner on; None stands for the front."""
     named = settings.options.get("utility")
-    if isinstance(learner, str):
-        learns_utility = bool(taken_by(learner, {"utility": named}))
-    else:
-        learns_utility = named is not None or bool(wanted_keywords(learner.function, "utility"))
-    if not learns_utility:
+    if not (taken_by(learner, {"utility": named}) if isinstance(learner, str) else learns_utility(learner, named)):
         return [None]
     return list(compiled.program.utility_names) if named is None else [named]
 

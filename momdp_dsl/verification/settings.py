@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +10,16 @@ from pydantic import Field
 
 from momdp_dsl.algorithms import LEARNERS, algorithm_named, options_for
 from momdp_dsl.base.errors import MomdpError, flag
-from momdp_dsl.base.foreign import parameters_of
 from momdp_dsl.base.options import Options, Share, described
 from momdp_dsl.base.tables import is_csv
 from momdp_dsl.language.printing import show_data
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.verification.truth import SOLVERS, taken_by
-from momdp_dsl.verification.user_code import Agent, agent_from
+from momdp_dsl.verification.user_code import Agent, AgentLike, agent_from, require_steps
 
 DEFAULT_TOLERANCE = 0.02
 # A spec that came from no file has to be saved before a command can name it.
 UNSAVED = "failing.momdp"
-
-AgentLike = str | Callable[..., Any]
 
 
 class Seeds(Options):
@@ -81,7 +78,7 @@ def settings_from(
 ) -> Settings:
     """Refuses bad settings now, before anything is solved. Those that are None stay at their defaults."""
     given = {name: value for name, value in given.items() if value is not None}
-    algos = list(dict.fromkeys(_several(algo)))
+    algos = list(dict.fromkeys(several(algo)))
     for name in algos:
         if algorithm_named(name) and name not in LEARNERS:
             raise MomdpError(f"{name} is a solver, and the ground truth", f"grade {' or '.join(LEARNERS)}")
@@ -90,7 +87,7 @@ def settings_from(
     running = [*algos, *SOLVERS]
     for name in options.keys() - {name for each in running for name in taken_by(each, options)}:
         options_for(running[0], {name: options[name]})  # refuses, and says whose option it is
-    settings = Settings([*algos, *map(agent_from, _several(agent))], grading, options)
+    settings = Settings([*algos, *map(agent_from, several(agent))], grading, options)
     for name in running:
         settings.options_of(name)
     _refuse_misfits(settings)
@@ -107,9 +104,8 @@ def _refuse_misfits(settings: Settings) -> None:
     ]
     if "utility" in settings.options and not (agents or takers):
         raise MomdpError("--utility is for grading a learner of utilities", "name one with --algo or --agent")
-    for agent in agents if settings.grading.steps is None else ():
-        if (steps := parameters_of(agent.function).get("steps")) and steps.default is steps.empty:
-            raise MomdpError(f"{agent.name} has no default for `steps`", "give it a budget with --steps")
+    for agent in agents:
+        require_steps(agent, settings.grading.steps)
 
 
 def is_unsaved(spec: Spec) -> bool:
@@ -117,8 +113,9 @@ def is_unsaved(spec: Spec) -> bool:
     return spec.name in ("<text>", "<python>", "<arrays>") or is_csv(spec.name)
 
 
-def _several(given: Any) -> list[Any]:
-    if isinstance(given, Iterable) and not isinstance(given, str):
+def several(given: Any) -> list[Any]:
+    """An option that can be repeated may be given one value, or none."""
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
         return list(given)
     return [] if given is None else [given]
 

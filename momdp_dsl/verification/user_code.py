@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.base.foreign import AgentFailure, blaming, search_current_directory
+from momdp_dsl.base.foreign import AgentFailure, blaming, parameters_of, search_current_directory, wanted_keywords
+
+AgentLike = str | Callable[..., Any]
 
 
 class Agent(NamedTuple):
@@ -20,7 +22,7 @@ class Agent(NamedTuple):
     is_importable: bool  # `--agent name` finds it
 
 
-def agent_from(given: str | Callable[..., Any]) -> Agent:
+def agent_from(given: AgentLike) -> Agent:
     if isinstance(given, str):
         return Agent(given, _imported(given), True)
     if not callable(given):
@@ -30,9 +32,22 @@ def agent_from(given: str | Callable[..., Any]) -> Agent:
     return Agent(f"{module}:{name}" if is_importable else name, given, is_importable)
 
 
+def require_steps(agent: Agent, steps: int | None) -> None:
+    parameter = parameters_of(agent.function).get("steps")
+    if steps is None and parameter and parameter.default is parameter.empty:
+        raise MomdpError(f"{agent.name} has no default for `steps`", "give it a budget with --steps")
+
+
+def learns_utility(agent: Agent, named: str | None) -> bool:
+    return named is not None or bool(wanted_keywords(agent.function, "utility"))
+
+
+def module_in(reference: str) -> str:
+    return reference.rpartition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
+
+
 def _imported(reference: str) -> Callable[..., Any]:
-    module, _, attribute = reference.rpartition(":")
-    module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
+    module, attribute = module_in(reference), reference.rpartition(":")[2]
     if not module or module.startswith(".") or not attribute:
         fix = "give one such as my_learner:learn, for `learn` in my_learner.py in the current directory"
         raise MomdpError(f"--agent takes MODULE:FUNCTION, not `{reference}`", fix)

@@ -12,7 +12,8 @@ from momdp_dsl.model.compiled import CompiledSpec, SpecLike, as_spec, each_spec
 from momdp_dsl.verification.junit import begin_junit, write_junit
 from momdp_dsl.verification.plan import plan, why_nothing
 from momdp_dsl.verification.report import Check, Report
-from momdp_dsl.verification.settings import AgentLike, Settings, settings_from
+from momdp_dsl.verification.settings import Settings, settings_from
+from momdp_dsl.verification.user_code import AgentLike
 
 
 def verify(

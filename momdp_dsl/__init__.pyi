@@ -2,10 +2,15 @@
 
 from .base.errors import LimitError as LimitError
 from .base.errors import MomdpError as MomdpError
+from .comparison.agent_runs import AgentRun as AgentRun
 from .comparison.compare import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.evaluate import return_distribution as return_distribution
 from .evaluation.gaps import RuleWorth as RuleWorth
+from .evaluation.indicators import additive_epsilon as additive_epsilon
+from .evaluation.indicators import hypervolume as hypervolume
+from .evaluation.indicators import igd as igd
+from .evaluation.indicators import utility_loss as utility_loss
 from .exchange.arrays import from_arrays as from_arrays
 from .exchange.conversions import export as export
 from .exchange.conversions import import_table as import_table

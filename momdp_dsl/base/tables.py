@@ -13,6 +13,12 @@ from momdp_dsl.base.spreadsheets import NEEDS_MARK, TEXT_MARK
 from momdp_dsl.base.text import aligned, printable
 
 _PRINTED_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?(e[+-][0-9]+)?")  # not `007`, `1.10` or `1e5`
+_IN_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[*`'"}  # after a row's end these would be its options; quotes would join up
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}"}
+)
 
 
 def is_csv(path: str | os.PathLike[str]) -> bool:
@@ -35,6 +41,11 @@ def write_cells(file: BinaryIO, rows: Iterable[Iterable[object]]) -> None:
         csv.writer(text, lineterminator="\n").writerows(rows)
         content = buffer.getvalue()
     file.writelines([content] if content.isascii() else [codecs.BOM_UTF8, content])
+
+
+def latex_text(text: str) -> str:
+    """What LaTeX must read to print the text as it is."""
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_IN_LATEX))
 
 
 def _guarded(cell: str | float) -> str | float:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from momdp_dsl.base.errors import MomdpError
+from momdp_dsl.base.foreign import output_diverted
 from momdp_dsl.base.text import counted, printable
 from momdp_dsl.cli import BAD_INPUT, INTERRUPTED
 from momdp_dsl.cli.common import (
@@ -31,14 +32,23 @@ from momdp_dsl.verification.settings import DEFAULT_TOLERANCE
 
 @with_algorithm_options
 def command(
-    specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help="Files, or bundled specs' names.")],
+    specs: Annotated[Texts, typer.Argument(metavar="SPEC...", help="Files, or bundled specs' names.")] = None,
     algo: Annotated[
         Texts,
         option("NAME[:OPTIONS]", "An algorithm, with any options of its own: pq:update=stamps,label=old. Repeatable."),
     ] = None,
+    agent: Annotated[
+        Texts, option("MODULE:FUNCTION[:OPTIONS]", "Your own learner: my_learner:learn:label=ours. Repeatable.")
+    ] = None,
+    env: Annotated[
+        Texts, option("ID", "Compare in this Gymnasium environment too, or in place of a spec. Repeatable.")
+    ] = None,
     seeds: Annotated[Text, option("N", f"Seeds for each learner, from --seed on. Default: {DEFAULT_SEEDS}.")] = None,
     out: Annotated[
-        Text, option("DIR", "Keep each run, the CSV tables and the curves here. A rerun resumes from it.")
+        Text, option("DIR", "Keep each run, the CSV and LaTeX tables and the curves here. A rerun resumes from it.")
+    ] = None,
+    figures: Annotated[
+        Text, option("pdf|svg|png", "Also write each curve as a figure of its own, in DIR/curves.")
     ] = None,
     sweeps: Annotated[
         Texts, option("NAME=A,B,...", "Run with each value of a constant or an option. Repeatable.", "--sweep")
@@ -47,6 +57,10 @@ def command(
     every: Annotated[
         Text, option("N", "Score learners every so many steps. By default at 100, 150, 200, 300, 500, 700, ...")
     ] = None,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Run an agent that yields no checkpoints afresh for each one's steps.")
+    ] = False,
+    reference: Annotated[Text, option("A,B,...", "The point that hypervolumes are measured from.")] = None,
     target: Annotated[
         Text, option("SHARE", f"The gap to reach, as a share of the range. Default: {DEFAULT_TOLERANCE}.")
     ] = None,
@@ -55,17 +69,19 @@ def command(
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
-    """Compare algorithms over specs and seeds, by their policies' true worth.
+    """Compare algorithms, yours too, over specs and seeds, by their policies' true worth.
 
     An algorithm's option goes to each algorithm that has it. --epsilon and --memory-limit also set the ground truth's.
     """
-    options |= {"seeds": seeds, "every": every, "target": target, "cores": cores}
+    options |= {"seeds": seeds, "every": every, "target": target, "cores": cores, "scheduler": scheduler}
+    options |= {"agent": agent, "env": env, "rerun": rerun, "reference": reference, "figures": figures}
     with working():
         constants, sweep = constants_of(settings), _sweep_of(sweeps)
         try:
-            comparison = compare(
-                *specs, algo=algo or (), out=out, constants=constants, sweep=sweep, scheduler=scheduler, **options
-            )
+            with output_diverted():  # an agent's module or an environment may print
+                comparison = compare(
+                    *specs or (), algo=algo or (), out=out, constants=constants, sweep=sweep, **options
+                )
         except KeyboardInterrupt:
             kept = "Give --out to keep the runs" if out is None else f"{out} keeps the runs that had finished"
             warn(printable(f"Interrupted. {kept}, so that the same command goes on from there."))

@@ -18,19 +18,24 @@ from momdp_dsl.base.text import printable
 from momdp_dsl.comparison.cluster import on_cluster
 from momdp_dsl.comparison.comparison import FILES, Comparison, write_files
 from momdp_dsl.comparison.contenders import AlgoLike, contenders_from
-from momdp_dsl.comparison.plan import DEFAULT_SEEDS, Settings, plan
+from momdp_dsl.comparison.plan import DEFAULT_SEEDS, Settings, check_size, plan
+from momdp_dsl.comparison.problems import problems_from
 from momdp_dsl.comparison.processes import on_this_machine
 from momdp_dsl.comparison.store import FOLDER, Store
 from momdp_dsl.comparison.summaries import tally
-from momdp_dsl.comparison.sweeps import sweeps_from
+from momdp_dsl.comparison.sweeps import size, sweeps_from
 from momdp_dsl.language.spec import Spec
 from momdp_dsl.model.compiled import SpecLike, as_spec, each_spec
 from momdp_dsl.planning.budget import CORES
+from momdp_dsl.verification.settings import several
+from momdp_dsl.verification.user_code import AgentLike
 
 
 def compare(
     *specs: SpecLike | list[SpecLike],
     algo: AlgoLike | Iterable[AlgoLike] = (),
+    agent: AgentLike | AlgoLike | Iterable[AgentLike | AlgoLike] = (),
+    env: str | Iterable[str] = (),
     out: str | os.PathLike[str] | None = None,
     constants: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Iterable[Any]] | None = None,
@@ -39,20 +44,26 @@ def compare(
 ) -> Comparison:
     """What `momdp compare` does, with its options as keywords. An algorithm may also be a dict of `algo` and options.
 
+    An agent is a function as `md.verify` takes it, its "module:function", or a dict of `agent` and options.
     A bad spec or option raises MomdpError before anything runs. A run that fails is listed in `failures`.
     """
     constants = constants or {}
-    places = each_spec(specs)
-    if not places:
-        raise MomdpError("there is nothing to compare on", "give a spec")
+    places, envs = each_spec(specs), several(env)
+    if not places and not envs:
+        raise MomdpError("there is nothing to compare on", "give a spec, or --env with an environment's ID")
     shared = {name: value for name, value in options.items() if value is not None}
+    if shared.get("rerun") is False:
+        del shared["rerun"]
     own = {name: shared.pop(name) for name in Settings.model_fields if name in shared}
     settings = described(Settings, {"seeds": DEFAULT_SEEDS} | own)
     _check_scheduler(scheduler, settings)
+    if settings.figures is not None and out is None:
+        raise MomdpError("--figures needs a folder to write to", "give one with --out")
     loaded = [_loaded(place, constants) for place in places]
     sweeps = sweeps_from(sweep or {}, loaded, {*constants, *shared})
-    algos = algo if isinstance(algo, Iterable) and not isinstance(algo, str | Mapping) else [algo]
-    cases = plan(loaded, sweeps.constants, contenders_from(algos, shared, sweeps.options), shared, settings)
+    contenders = contenders_from(several(algo), several(agent), shared, sweeps.options)
+    check_size((len(loaded) + len(envs)) * size(sweeps.constants), contenders, settings)
+    cases = plan(problems_from(loaded, envs, constants, sweeps.constants), contenders, shared, settings)
 
     store = _temporary_store() if out is None else _store_in(Path(out))
     # The ground truths go first: they may be the longest jobs, and would leave the other cores idle at the end.
@@ -70,7 +81,7 @@ def compare(
     comparison = Comparison(tallies, store, list(sweeps.constants), settings.every is not None, settings.target, reused)
     if out is not None:
         progress.report("drawing the curves")
-        write_files(comparison, Path(out))
+        write_files(comparison, Path(out), settings.figures)
     return comparison
 
 

@@ -1,7 +1,7 @@
 """What `md.compare` returns, and the files that it leaves."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,21 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 from momdp_dsl.base.files import atomic_write
 from momdp_dsl.base.tables import write_table
-from momdp_dsl.comparison import text
+from momdp_dsl.comparison import latex, text
+from momdp_dsl.comparison.agent_runs import AgentRun
 from momdp_dsl.comparison.scores import FRONT_SCORES, UTILITY_SCORES
 from momdp_dsl.comparison.store import FOLDER, Store
 from momdp_dsl.comparison.summaries import COSTS, TO_TARGET, ScoredRun, Tally
 from momdp_dsl.results.records import Result
-from momdp_dsl.storage.saving import load_result
+from momdp_dsl.verification.settings import several
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from momdp_dsl.views.curves import Page
+
 Row = dict[str, Any]
 
 TABLES = ("summary", "scores", "curves")
-PICTURES = "curves.pdf"
-FILES = (*(f"{table}.csv" for table in TABLES), PICTURES)
+LATEX, PICTURES, FIGURES = "summary.tex", "curves.pdf", "curves"
+FILES = (*(f"{table}.csv" for table in TABLES), LATEX, PICTURES)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,9 +41,9 @@ class Comparison:
     reused: int  # how many of the runs were found in the folder
 
     @cached_property
-    def runs(self) -> list[Result]:
-        """The result of each run that did not fail, with its policies."""
-        return [load_result(self._store.path(each.run.job)) for each in self._numbers]
+    def runs(self) -> list[Result | AgentRun]:
+        """The result of each run that did not fail, with its policies unless they are an agent's."""
+        return [self._store.result(each.run.job) for each in self._numbers]
 
     @cached_property
     def summary(self) -> list[Row]:
@@ -59,7 +62,7 @@ class Comparison:
             self._run_names(tally, each)
             | {name: each.final.get(name) for name in (*self._measures, *TO_TARGET)}
             | {"evaluation": each.evaluation, "stopped": each.stopped, "error": each.error}
-            | {"file": None if each.error else f"{FOLDER}/{each.run.job.file_name}"}
+            | {"file": None if each.error or not each.run.job.has_policies else f"{FOLDER}/{each.run.job.file_name}"}
             for tally in self._tallies
             for each in tally.runs
         ]
@@ -92,16 +95,29 @@ class Comparison:
 
     def figures(self) -> list["Figure"]:
         """The pages of curves.pdf, as matplotlib figures."""
-        from momdp_dsl.comparison.pages import pages_of
         from momdp_dsl.views.curves import figure_of
 
-        return [
-            figure_of(page)
-            for page in pages_of(self._tallies, self._swept, self.target, logarithmic=not self._evenly_spaced)
-        ]
+        return [figure_of(page) for page in self._pages]
+
+    def curve_figures(self) -> dict[str, "Figure"]:
+        """Each panel of those pages as a figure of its own, by a name such as `inventory-hypervolume-by-steps`."""
+        from momdp_dsl.comparison.pages import panels_by_name
+        from momdp_dsl.views.curves import figure_of_panel
+
+        return {name: figure_of_panel(panel) for name, panel in panels_by_name(self._pages).items()}
+
+    def latex(self, scores: str | Iterable[str] | None = None) -> str:
+        """The text of summary.tex. `scores` chooses the columns, by their names in `summary`."""
+        return latex.tables(self._tallies, self.target, several(scores))
 
     def __repr__(self) -> str:
         return text.describe(self._tallies, self.target)
+
+    @cached_property
+    def _pages(self) -> list["Page"]:
+        from momdp_dsl.comparison.pages import pages_of
+
+        return pages_of(self._tallies, self._swept, self.target, logarithmic=not self._evenly_spaced)
 
     @cached_property
     def _numbers(self) -> dict[ScoredRun, int]:
@@ -118,12 +134,12 @@ class Comparison:
         return list(dict.fromkeys(name for tally in self._tallies for name in tally.constants))
 
     def _case_names(self, tally: Tally) -> Row:
-        values, shown = tally.case.spec.overrides, tally.constants
+        values, shown = tally.case.problem.constants, tally.constants
         constants = {
             f"const_{name}": json.loads(shown[name]) if isinstance(values.get(name), float) else shown.get(name)
             for name in self._constants
         }
-        return {"spec": tally.case.name} | constants | {"utility": tally.case.utility, "truth": tally.truth}
+        return {"spec": tally.case.problem.name} | constants | {"utility": tally.case.utility, "truth": tally.truth}
 
     def _names(self, tally: Tally, each: ScoredRun) -> Row:
         return self._case_names(tally) | {"label": each.run.label, "algo": each.run.job.algo}
@@ -146,8 +162,9 @@ def _truth(tally: Tally) -> Row:
     return row | {"stopped": tally.truth_fields.get("stopped"), "error": tally.truth_fields.get("error")}
 
 
-def write_files(comparison: Comparison, out: Path) -> None:
+def write_files(comparison: Comparison, out: Path, figure_format: str | None) -> None:
     from momdp_dsl.views.curves import as_pdf
+    from momdp_dsl.views.style import encoded
 
     for table in TABLES:
         rows = getattr(comparison, table)
@@ -155,6 +172,10 @@ def write_files(comparison: Comparison, out: Path) -> None:
         write_table(
             out / f"{table}.csv", header, ([("" if cell is None else cell) for cell in row.values()] for row in rows)
         )
-    pictures = as_pdf(comparison.figures())
-    with atomic_write(out / PICTURES) as file:
-        file.write(pictures)
+    contents = {LATEX: comparison.latex().encode(), PICTURES: as_pdf(comparison.figures())}
+    if figure_format is not None:
+        for name, figure in comparison.curve_figures().items():
+            contents[f"{FIGURES}/{name}.{figure_format}"] = encoded(figure, figure_format)
+    for name, content in contents.items():
+        with atomic_write(out / name) as file:
+            file.write(content)

@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from momdp_dsl.comparison.jobs import file_stem
 from momdp_dsl.comparison.scores import Scores
 from momdp_dsl.comparison.summaries import Estimate, ScoredRun, Tally, estimate
 from momdp_dsl.comparison.text import SCALES, TITLES, against, heading
@@ -13,6 +14,7 @@ from momdp_dsl.views.curves import Page, Panel, Series
 MOST_PAGES = 40
 MOST_POINTS = 200  # on a curve
 _DISTANCES = ("additive_epsilon", "igd", "utility_loss", "regret", "gap")
+_SCORE_NAMES = {title: name for name, title in TITLES.items()}
 
 
 def pages_of(tallies: Sequence[Tally], swept: Sequence[str], target: float, *, logarithmic: bool) -> list[Page]:
@@ -24,6 +26,16 @@ def pages_of(tallies: Sequence[Tally], swept: Sequence[str], target: float, *, l
     return pages + [_case_page(tally, target, logarithmic) for tally in worth_a_page[: MOST_PAGES - len(pages)]]
 
 
+def panels_by_name(pages: Sequence[Page]) -> dict[str, Panel]:
+    """Each under a name that suits a file, such as `inventory-hypervolume-by-steps`."""
+    panels: dict[str, Panel] = {}
+    for number, page in enumerate(pages, 1):
+        for panel in page.panels:
+            name = f"{file_stem(page.title[0])[:100]}-{_SCORE_NAMES[panel.up]}-by-{file_stem(panel.across)}"
+            panels[f"{name}-{number}" if name in panels else name] = panel
+    return panels
+
+
 def _lines(tallies: Sequence[Tally], name: str) -> Iterator[list[Tally]]:
     """The groups of cases that differ in this constant alone."""
     lines: dict[str, list[Tally]] = {}
@@ -33,7 +45,7 @@ def _lines(tallies: Sequence[Tally], name: str) -> Iterator[list[Tally]]:
 
 
 def _sweep_page(line: list[Tally], name: str) -> Page:
-    are_numbers = all(type(tally.case.spec.overrides[name]) is float for tally in line)
+    are_numbers = all(type(tally.case.problem.constants[name]) is float for tally in line)
     line = sorted(line, key=lambda tally: float(tally.constants[name])) if are_numbers else line
     ticks = None if are_numbers else [tally.constants[name] for tally in line]
     across = [float(tally.constants[name]) if are_numbers else place for place, tally in enumerate(line)]
@@ -41,10 +53,11 @@ def _sweep_page(line: list[Tally], name: str) -> Page:
     logarithmic = 0 < 50 * across[0] < across[-1]
     panels = []
     for score in (*line[0].score_names, "seconds"):
-        series = [
-            _series(label, across, [_of_all([each.final.get(score) for each in runs[label]]) for runs in groups], score)
-            for label in groups[0]
-        ]
+        ceilings = [tally.yardstick.ceilings.get(score) for tally in line]
+        finals = {
+            label: [_of_all([each.final.get(score) for each in runs[label]]) for runs in groups] for label in groups[0]
+        }
+        series = [_capped(_series(label, across, found, score), ceilings) for label, found in finals.items()]
         panels.append(Panel(name, TITLES[score], series, logarithmic, ticks=ticks))
     return Page([heading(line[0], without=name), "Final scores"], panels)
 
@@ -56,17 +69,19 @@ def _case_page(tally: Tally, target: float, logarithmic: bool) -> Page:
         marks |= {"expected_utility": best[0, 0], "hypervolume": tally.yardstick.best_hypervolume}
     panels = []
     for cost, score in (*(("steps", score) for score in tally.score_names), ("seconds", "gap")):
-        series = [_curve(label, runs, cost, score) for label, runs in groups.items()]
+        ceiling = [tally.yardstick.ceilings.get(score)]
+        series = [_capped(_curve(label, runs, cost, score), ceiling) for label, runs in groups.items()]
         panels.append(Panel(cost, TITLES[score], series, logarithmic, score in _DISTANCES, marks.get(score)))
     return Page([heading(tally), against(tally), "Dotted lines mark the best score and the target."], panels)
 
 
 def _curve(label: str, runs: Sequence[ScoredRun], cost: str, score: str) -> Series:
     """A run has the score of its last checkpoint until its next, and for good once it has ended."""
-    if not runs or runs[0].final[cost] is None:
+    if not runs or not any(each.final[cost] for each in runs):
         return _series(label, None, [_of_all([each.final[score] for each in runs])], score)
     # Runs share their checkpoints' steps but not their seconds, so seconds are averaged at equal steps too.
     steps = np.unique([point["steps"] or 0 for each in runs for point in each.curve])
+    steps = steps[steps > 0] if steps.any() else steps  # a logarithmic axis has no place for an untrained agent
     steps = steps[np.unique(np.linspace(0, len(steps) - 1, MOST_POINTS).round().astype(int))]
     latest = [np.searchsorted([point["steps"] or 0 for point in each.curve], steps, "right") - 1 for each in runs]
     points: list[list[Scores]] = [
@@ -75,6 +90,12 @@ def _curve(label: str, runs: Sequence[ScoredRun], cost: str, score: str) -> Seri
     ]
     across = steps if cost == "steps" else [_of_all([point.get(cost) for point in at]).mean for at in points]
     return _series(label, across, [_of_all([point.get(score) for point in at]) for at in points], score)
+
+
+def _capped(series: Series, ceilings: Sequence[float | None]) -> Series:
+    """A band ends at the optimum, or at the mean where sampling has put that above it."""
+    limit = np.maximum(np.array(ceilings, float), series.mean)
+    return series._replace(high=np.where(series.high > limit, limit, series.high))
 
 
 def _of_all(values: Sequence[float | None]) -> Estimate:

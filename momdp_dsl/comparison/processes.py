@@ -6,17 +6,22 @@ worker. A child ends as soon as its parent does.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from queue import SimpleQueue
-from threading import Lock, Thread
-from typing import BinaryIO, NamedTuple, NoReturn
+from threading import Lock, Thread, Timer
+from typing import IO, BinaryIO, NamedTuple, NoReturn
 
+from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError, in_command
+from momdp_dsl.base.foreign import AgentFailure
 from momdp_dsl.comparison.jobs import Job, perform
+from momdp_dsl.comparison.watchdog import Heart, Pulse
 
 Outcome = bytes | MomdpError  # a result file, or why there is none, which the parent words for its own interface
 
@@ -43,23 +48,27 @@ class Children:
     def perform(self, job: Job) -> Outcome:
         child = self._take()
         assert child.stdin
-        assert child.stdout
+        missed: list[Pulse] = []
         try:
-            pickle.dump(job, child.stdin)
-            child.stdin.flush()
-            outcome: Outcome = pickle.load(child.stdout)
+            _send(child.stdin, job)
+            outcome = _next_message(child, None, missed)
+            while isinstance(outcome, Pulse):
+                outcome = _next_message(child, outcome, missed)
         except (EOFError, OSError, pickle.UnpicklingError):
             code = child.wait()
+            if missed:
+                return missed[0].verdict
             how = f"was killed by signal {-code}, as when memory runs out" if code < 0 else f"exited with code {code}"
             raise Crash(f"its process {how}") from None
-        self._idle.append(child)
+        if not missed:  # it may have answered just as it was killed
+            self._idle.append(child)
         return outcome
 
     def kill(self) -> None:
         with self._lock:
             self._killed = True
         for child in self._all:
-            child.kill()
+            _kill(child)
 
     def close(self) -> None:
         for child in self._all:
@@ -84,6 +93,38 @@ class Children:
             return child
 
 
+def _send(pipe: IO[bytes], message: Job | Pulse | Outcome) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _next_message(child: subprocess.Popen[bytes], last: Pulse | None, missed: list[Pulse]) -> Pulse | Outcome:
+    """If it is overdue, the last pulse goes into `missed`, and the child is killed."""
+    assert child.stdout
+    if last is None:
+        return pickle.load(child.stdout)
+
+    def give_up() -> None:
+        missed.append(last)
+        _kill(child)
+
+    timer = Timer(last.seconds, give_up)
+    timer.start()
+    try:
+        return pickle.load(child.stdout)
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    """With the processes that an agent has started, which may hold the child's pipes open."""
+    if sys.platform != "win32" and child.returncode is None:
+        with suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
+
+
 @contextmanager
 def on_this_machine(cores: int) -> Iterator[Workers]:
     children, threads = Children(), ThreadPoolExecutor(cores)
@@ -104,8 +145,7 @@ def _serve() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     Thread(target=_listen, args=[requests, jobs], daemon=True).start()
     while True:
-        pickle.dump(_attempt(jobs.get()), answers)
-        answers.flush()
+        _send(answers, _attempt(jobs.get(), partial(_send, answers)))
 
 
 def _listen(requests: BinaryIO, jobs: SimpleQueue[Job]) -> NoReturn:
@@ -116,9 +156,13 @@ def _listen(requests: BinaryIO, jobs: SimpleQueue[Job]) -> NoReturn:
         os._exit(0)
 
 
-def _attempt(job: Job) -> Outcome:
+def _attempt(job: Job, send: Callable[[Pulse], None]) -> Outcome:
     try:
-        return perform(job)
+        with progress.watched_by(Heart(send, job.options["time_limit"])) if job.agent else nullcontext():
+            progress.report("starting")
+            return perform(job)
+    except AgentFailure as failure:
+        return MomdpError(str(failure))
     except MomdpError as refusal:
         with in_command():  # which keeps the flags. Not every subclass can be unpickled.
             return MomdpError(str(refusal))

@@ -12,10 +12,13 @@ from typing import Any, NamedTuple
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.files import atomic_write
+from momdp_dsl.comparison.agent_runs import AgentRun
 from momdp_dsl.comparison.jobs import SECTION, Job
 from momdp_dsl.comparison.processes import Crash, Outcome, Workers
 from momdp_dsl.kernels.arrays import Floats
+from momdp_dsl.results.records import Result
 from momdp_dsl.storage import archive
+from momdp_dsl.storage.saving import load_result
 
 FOLDER = "momdp-runs"
 _TICK_SECONDS = 0.5
@@ -45,6 +48,9 @@ class Store:
     def read(self, job: Job) -> Finished:
         with archive.reading(self.path(job)) as content:
             return Finished(**content[SECTION], fields=content["fields"])
+
+    def result(self, job: Job) -> Result | AgentRun:
+        return load_result(self.path(job)) if job.has_policies else AgentRun(**self.read(job).fields)
 
     def result_json(self, job: Job) -> dict[str, Any]:
         return json.loads(self.read(job).json)

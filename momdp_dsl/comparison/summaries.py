@@ -51,7 +51,7 @@ class ScoredRun:
 @dataclass(frozen=True, eq=False)
 class Tally:
     case: Case
-    truth: str  # "exact", "bounded", or "best found"
+    truth: str  # "exact", "bounded", "declared" by an environment, or "best found"
     truth_fields: Mapping[str, Any]  # of the solver's result, or just its refusal as `error`
     yardstick: Yardstick
     runs: list[ScoredRun]
@@ -62,7 +62,7 @@ class Tally:
 
     @property
     def constants(self) -> dict[str, str]:
-        return {name: shown(value) for name, value in self.case.spec.overrides.items()}
+        return {name: shown(value) for name, value in self.case.problem.constants.items()}
 
     def by_label(self) -> dict[str, list[ScoredRun]]:
         groups: dict[str, list[ScoredRun]] = {}
@@ -89,7 +89,8 @@ def tally(case: Case, store: Store, target: float) -> Tally:
     ]
     if truth is None:
         return Tally(case, "best found", {"error": store.failures[case.truth.file_name]}, yardstick, runs)
-    return Tally(case, "exact" if truth.fields["exact"] else "bounded", truth.fields, yardstick, runs)
+    kind = "declared" if case.problem.env else "exact" if truth.fields["exact"] else "bounded"
+    return Tally(case, kind, truth.fields, yardstick, runs)
 
 
 def _scored(run: Run, finished: Finished, yardstick: Yardstick, target: float) -> ScoredRun:

@@ -27,15 +27,21 @@ SCALES = {"gap": 100}
 
 def describe(tallies: Sequence[Tally], target: float) -> str:
     lines = [line for tally in tallies for line in (heading(tally), against(tally), "", *_table(tally), "")]
-    lines += [
+    return "\n".join(map(printable, [*lines, *legend(target)]))
+
+
+def legend(target: float) -> list[str]:
+    return [
         f"Means over the seeds of the policies' true worth, with {CONFIDENCE:.0%} confidence intervals.",
         f"The target is a gap of {100 * target:g}%. In brackets: how many runs have a value, where not all do.",
     ]
-    return "\n".join(map(printable, lines))
 
 
 def heading(tally: Tally, *, without: str | None = None) -> str:
-    parts = [tally.case.name, *(f"{name}={value}" for name, value in tally.constants.items() if name != without)]
+    parts = [
+        tally.case.problem.name,
+        *(f"{name}={value}" for name, value in tally.constants.items() if name != without),
+    ]
     if tally.case.learns_utility:
         parts.append("no utility" if tally.case.utility is None else f"utility `{tally.case.utility}`")
     return ", ".join(parts)
@@ -44,10 +50,12 @@ def heading(tally: Tally, *, without: str | None = None) -> str:
 def against(tally: Tally) -> str:
     yardstick, fields = tally.yardstick, tally.truth_fields
     if tally.truth == "best found":
-        line = f"No ground truth: {short_cause(fields['error'], tally.case.spec)}."
+        line = f"No ground truth: {short_cause(fields['error'], tally.case.problem.spec)}."
         if len(yardstick.best) == 0:
             return line
         line += " Against the best found by these runs"
+    elif tally.truth == "declared":
+        line = "Against the environment's `pareto_front`"
     elif tally.truth == "exact":
         line = "Against the exact optimum" if yardstick.signs is None else "Against the exact front"
     else:
@@ -64,16 +72,15 @@ def against(tally: Tally) -> str:
 
 def _table(tally: Tally) -> list[str]:
     groups = tally.by_label()
-    columns = [_cells(tally, runs) for runs in groups.values()]
-    rows = [["runs", *map(_run_count, groups.values())]]
+    columns = [cells_of(tally, runs) for runs in groups.values()]
+    rows = [["runs", *map(run_count, groups.values())]]
     for name, title in TITLES.items():
         if any(name in column for column in columns):
             rows.append([title, *(column.get(name, "-") for column in columns)])
-    notes = [note for label, runs in groups.items() for note in _notes(label, runs)]
-    return [*aligned(["", *groups], rows), *notes]
+    return [*aligned(["", *groups], rows), *notes_on(tally)]
 
 
-def _cells(tally: Tally, runs: Sequence[ScoredRun]) -> dict[str, str]:
+def cells_of(tally: Tally, runs: Sequence[ScoredRun]) -> dict[str, str]:
     done = sum(each.error is None for each in runs)
     missed = TO_TARGET if runs[0].run.seed is not None else ["seconds_to_target"]
     cells = dict.fromkeys(missed, "not reached") if done and tally.truth != "best found" else {}
@@ -86,7 +93,7 @@ def _cells(tally: Tally, runs: Sequence[ScoredRun]) -> dict[str, str]:
     return cells
 
 
-def _run_count(runs: Sequence[ScoredRun]) -> str:
+def run_count(runs: Sequence[ScoredRun]) -> str:
     failed = sum(each.error is not None for each in runs)
     return f"{len(runs) - failed:,}" + (f", and {failed:,} failed" if failed else "")
 
@@ -95,11 +102,19 @@ def _rounded(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
+def notes_on(tally: Tally) -> list[str]:
+    return [note for label, runs in tally.by_label().items() for note in _notes(label, runs)]
+
+
 def _notes(label: str, runs: Sequence[ScoredRun]) -> list[str]:
     stops = Counter(each.stopped for each in runs if each.stopped)
     notes = [f"{label}: {counted(count, 'run')} stopped early: {cause}." for cause, count in stops.items()]
     if any(each.evaluation == "monte carlo" for each in runs):
         notes.append(f"{label}: worths are Monte Carlo means, so chance moves the scores too.")
+    if any(each.evaluation == "unchecked" for each in runs):
+        notes.append(f"{label}: it gave values without policies, so these are the scores of its claims.")
+    if runs[0].run.job.agent and any(len(each.curve) == 1 and each.final["steps_to_target"] for each in runs):
+        notes.append(f"{label}: it was scored only at its end, and may have reached the target sooner.")
     return notes
 
 

@@ -8,6 +8,7 @@ from momdp_dsl.kernels.arrays import Floats
 from momdp_dsl.kernels.jit import clock, kernel
 from momdp_dsl.pareto.dominance import nondominated
 
+WEIGHTS = 1000  # over which a utility loss is averaged
 _PAIRS_AT_ONCE, _PAIRS_PER_SLICE = 1 << 18, 1 << 24
 # By objectives, the points past which a hypervolume takes more than a second or so. It is quick in up to four.
 _MOST_POINTS = {5: 10_000, 6: 1_000, 7: 300, 8: 150, 9: 80, 10: 50, 11: 35, 12: 30}

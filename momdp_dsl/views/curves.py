@@ -22,7 +22,7 @@ _STYLES: list[dict[str, Any]] = [
     {"linestyle": line, "color": colour} for line, colour in product(("-", "--", "-."), _COLOURS)
 ]
 _PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT = 3.0, 2.3, 0.2  # inches
-_LEAST_WIDTH = 7.5
+_LEAST_WIDTH, _COLUMN_WIDTH = 7.5, 3.4
 _MOST_MARKS = 30
 
 
@@ -54,7 +54,7 @@ def figure_of(page: Page) -> Figure:
     columns = min(len(page.panels), 4 if len(page.panels) > 6 else 3 if len(page.panels) > 4 else 2)
     rows = math.ceil(len(page.panels) / columns)
     width = max(columns * _PANEL_WIDTH, _LEAST_WIDTH)
-    legend_columns = max(1, min(len(labels), int(width / (0.6 + 0.07 * max(map(len, labels))))))
+    legend_columns = _legend_columns(labels, width)
     head = 0.25 + _LINE_HEIGHT * len(page.title)
     foot = 0.6 + _LINE_HEIGHT * math.ceil(len(labels) / legend_columns)
     height = rows * _PANEL_HEIGHT + head + foot
@@ -69,20 +69,38 @@ def figure_of(page: Page) -> Figure:
     grid = figure.add_gridspec(rows, columns, wspace=0.36, hspace=0.32, **margins)
     for place, panel in enumerate(page.panels):
         draw_panel(figure.add_subplot(grid[divmod(place, columns)]), panel)
-    handles = [Line2D([], [], **style) for style, _ in zip(cycle(_STYLES), labels)]
-    figure.legend(handles, labels, loc="lower center", ncols=legend_columns, frameon=False, fontsize=SMALL)
+    _add_legend(figure, labels, "lower center", legend_columns)
     return figure
+
+
+def figure_of_panel(panel: Panel) -> Figure:
+    """As wide as a paper's column, and without a title, which is the caption's job."""
+    labels = [literal(series.label) for series in panel.series]
+    legend_columns = _legend_columns(labels, _COLUMN_WIDTH)
+    figure = new_figure(_COLUMN_WIDTH, _PANEL_HEIGHT + _LINE_HEIGHT * math.ceil(len(labels) / legend_columns))
+    draw_panel(figure.add_subplot(), panel)
+    _add_legend(figure, labels, "outside lower center", legend_columns)
+    return figure
+
+
+def _legend_columns(labels: Sequence[str], width: float) -> int:
+    return max(1, min(len(labels), int(width / (0.6 + 0.07 * max(map(len, labels))))))
+
+
+def _add_legend(figure: Figure, labels: Sequence[str], place: Any, columns: int) -> None:
+    handles = [Line2D([], [], **style) for style, _ in zip(cycle(_STYLES), labels)]
+    figure.legend(handles, labels, loc=place, ncols=columns, frameon=False, fontsize=SMALL)
 
 
 def draw_panel(axes: Axes, panel: Panel) -> None:
     for style, series in zip(cycle(_STYLES), panel.series):
         if series.across is not None:
             across, mean, low, high = np.array(series[1:])[:, np.argsort(series.across, kind="stable")]
-            if panel.ticks is None:
+            if panel.ticks is None and np.count_nonzero(~np.isnan(mean)) != 1:
                 marker = "o" if len(across) <= _MOST_MARKS else ""
                 axes.plot(across, mean, marker=marker, markersize=2.5, linewidth=1.2, **style)
                 axes.fill_between(across, low, high, color=style["color"], alpha=0.15, linewidth=0)
-            else:  # nothing lies between two names
+            else:  # nothing lies between two names, and one point spans no band
                 axes.errorbar(across, mean, [mean - low, high - mean], fmt="o", markersize=3, color=style["color"])
         elif not np.isnan(series.mean[0]):
             axes.axhline(series.mean[0], linewidth=1, **style)

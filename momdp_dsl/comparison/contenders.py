@@ -123,9 +123,7 @@ def _agent(given: AgentLike | AlgoLike) -> Contender:
     if isinstance(given, Mapping):
         options = dict(given)
         if "agent" not in options:
-            raise MomdpError(
-                'an agent\'s dict needs the key "agent"', 'give one such as {"agent": learn, "label": "ours"}'
-            )
+            raise MomdpError('a dict for an agent needs the key "agent", as in {"agent": learn, "label": "ours"}')
         agent = agent_from(options.pop("agent"))
     elif isinstance(given, str) and given.count(":") > 1:
         module, function, rest = given.split(":", 2)

@@ -60,9 +60,8 @@ class Job:
         inputs = _digest(self.text), self.constants, self.algo, self.options, self.every, self.code, parcels
         stem = f"{file_stem(PurePath(self.name).stem)[:40] or 'spec'}-{file_stem(self.algo)[:40]}"
         seed = f"-seed{self.options['seed']}" if "seed" in self.options else ""
-        return (
-            f"{stem}{seed}-{_digest(json.dumps(inputs, sort_keys=True))}.{'result' if self.has_policies else 'scores'}"
-        )
+        suffix = "result" if self.has_policies else "scores"
+        return f"{stem}{seed}-{_digest(json.dumps(inputs, sort_keys=True))}.{suffix}"
 
     @property
     def parcels(self) -> list[Parcel]:
@@ -148,9 +147,8 @@ def _of_agent(job: Job, agent: Parcel, source: Source) -> dict[str, Any]:
 
 def _of_learner(job: Job, source: Source) -> dict[str, Any]:
     options, earlier = options_for(job.algo, job.options), []
-    result = result_of(
-        Run(job.algo, source, options, job.checkpoints(), lambda seen: earlier.append(_checkpoint(seen)))
-    )
+    run = Run(job.algo, source, options, job.checkpoints(), lambda result: earlier.append(_checkpoint(result)))
+    result = result_of(run)
     return stored_results.stored(result) | _section(result, earlier)
 
 

@@ -28,7 +28,7 @@ _COLUMNS = {  # the title, and the way in which the score gets better
     "episodes": ("Episodes", ""),
     "seconds": ("Seconds", ""),
 }
-_USUAL = ("hypervolume", "igd", "utility_loss", "expected_utility", "regret", "gap")  # these fit a page's width
+_USUAL = ("hypervolume", "igd", "utility_loss", "expected_utility", "regret", "gap")
 _NUMBERS = re.compile(r"(-?\d\S*)(?: ± (\S+))?(.*)")
 
 
@@ -66,12 +66,12 @@ def _rows(tally: Tally, names: Sequence[str]) -> Iterator[str]:
 
 
 def _best_labels(tally: Tally, name: str) -> set[str]:
-    """A mean that leaves some runs out does not compete."""
+    """A mean that leaves some runs out, or rests on mere claims, does not compete."""
     way = {_UP: 1, _DOWN: -1}.get(_COLUMNS[name][1])
     means = {}
     for label, runs in tally.by_label().items():
         count, mean, _, _ = tally.estimates(runs)[name]
-        if way and mean is not None and count == len(runs):
+        if way and mean is not None and count == len(runs) and all(each.evaluation != "unchecked" for each in runs):
             means[label] = way * mean
     best = max(means.values(), default=0)
     return {label for label, mean in means.items() if mean >= best - rounding_of(np.array(best))}

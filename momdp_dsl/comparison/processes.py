@@ -19,7 +19,7 @@ from typing import IO, BinaryIO, NamedTuple, NoReturn
 
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import MomdpError, in_command
-from momdp_dsl.base.foreign import AgentFailure
+from momdp_dsl.base.foreign import AgentFailure, described
 from momdp_dsl.comparison.jobs import Job, perform
 from momdp_dsl.comparison.watchdog import Heart, Pulse
 
@@ -55,6 +55,7 @@ class Children:
             while isinstance(outcome, Pulse):
                 outcome = _next_message(child, outcome, missed)
         except (EOFError, OSError, pickle.UnpicklingError):
+            _kill(child)  # it has gone, but what it started may not have
             code = child.wait()
             if missed:
                 return missed[0].verdict
@@ -118,7 +119,7 @@ def _next_message(child: subprocess.Popen[bytes], last: Pulse | None, missed: li
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:
-    """With the processes that an agent has started, which may hold the child's pipes open."""
+    """With any processes that an agent has started."""
     if sys.platform != "win32" and child.returncode is None:
         with suppress(OSError):
             os.killpg(child.pid, signal.SIGKILL)
@@ -141,11 +142,17 @@ def _serve() -> NoReturn:
     # Libraries must not reach the pipes. Their greetings are no answers, and on Windows, importing SciPy hangs while a
     # thread reads standard input (NumPy's issue 24290).
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    for stream in (0, 1):
-        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    _disconnect(0, 1)
+    if sys.platform != "win32":  # nor must an agent's forks, which would also hide this process's end
+        os.register_at_fork(after_in_child=partial(_disconnect, answers.fileno()))
     Thread(target=_listen, args=[requests, jobs], daemon=True).start()
     while True:
         _send(answers, _attempt(jobs.get(), partial(_send, answers)))
+
+
+def _disconnect(*streams: int) -> None:
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 
 
 def _listen(requests: BinaryIO, jobs: SimpleQueue[Job]) -> NoReturn:
@@ -163,6 +170,8 @@ def _attempt(job: Job, send: Callable[[Pulse], None]) -> Outcome:
             return perform(job)
     except AgentFailure as failure:
         return MomdpError(str(failure))
+    except KeyboardInterrupt as raised:  # by the user's code, since no Ctrl-C reaches this process
+        return MomdpError(f"the run raised {described(raised)}")
     except MomdpError as refusal:
         with in_command():  # which keeps the flags. Not every subclass can be unpickled.
             return MomdpError(str(refusal))

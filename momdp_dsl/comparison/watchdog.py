@@ -1,7 +1,6 @@
 """An agent that hangs cannot be stopped from inside. So its process sends signs of life, and is killed without one."""
 
 import math
-import os
 from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
@@ -25,11 +24,11 @@ class Heart:
 
     def __init__(self, send: Callable[[Pulse], None], time_limit: float | None) -> None:
         self._send, self._time_limit = send, time_limit or math.inf
-        self._due, self._was_learning, self._process = 0.0, False, os.getpid()
+        self._due, self._was_learning = 0.0, False
 
     def __call__(self, message: str, done: float | None) -> None:
         is_learning = message == LEARNING
-        if (is_learning != self._was_learning or monotonic() > self._due) and os.getpid() == self._process:
+        if is_learning != self._was_learning or monotonic() > self._due:
             self._due, self._was_learning = monotonic() + _SECONDS_BETWEEN_PULSES, is_learning
             self._send(self._pulse(is_learning))
 

@@ -62,6 +62,8 @@ def boaster(env):
 def faulty(env, seed):
     if seed == 0:
         return 1 / 0
+    if os.fork() == 0:
+        time.sleep(1000)
     os._exit(3)
 
 
@@ -131,9 +133,16 @@ def found(command):
 
 
 @pytest.fixture(scope="module")
-def resumed(command):
+def first_table(command):
+    return Path("out/summary.tex").read_text()
+
+
+@pytest.fixture(scope="module")
+def resumed(first_table):
+    """It replaces that table."""
     agents = [{"agent": importlib.import_module("my_agents").growing, "label": LABEL}, "my_agents:chooser"]
-    return md.compare("dent.momdp", algo="exact", agent=agents, steps=300, every=100, rerun=True, seeds=2, out="out")
+    options = {"steps": 300, "every": 100, "rerun": True, "seeds": 2, "out": "out", "figures": "svg"}
+    return md.compare("dent.momdp", algo="exact", agent=agents, **options)
 
 
 def rows(table, *columns, **wanted):
@@ -156,8 +165,9 @@ def test_an_agent_that_names_a_utility_is_scored_on_it(found):
     )
 
 
-def test_values_without_policies_are_marked(found):
+def test_values_without_policies_are_marked_and_win_nothing(found, first_table):
     assert rows(found["scores"], "evaluation", algo="my_agents:boaster") == [("unchecked",)] * 2
+    assert r"my\_agents:boaster & 2 & $50$ &" in first_table
 
 
 def test_an_agent_that_raises_dies_or_hangs_loses_no_other_run(command, found):
@@ -201,6 +211,7 @@ def test_the_latex_table_escapes_names_and_marks_the_best(resumed):
 def test_each_curve_is_a_figure_whose_band_ends_at_the_optimum(resumed):
     figures = resumed.curve_figures()
     assert len(figures) == 7 + 4
+    assert {path.name for path in Path("out/curves").iterdir()} == {f"{name}.svg" for name in figures}
     (axes,) = figures["dent.momdp-hypervolume-by-steps"].axes
     assert rows(resumed.summary, "high", label=LABEL, score="hypervolume")[0][0] > 15
     assert max(path.vertices[:, 1].max() for band in axes.collections for path in band.get_paths()) == 10

@@ -58,13 +58,16 @@ def cluster(tmp_path):
 
 
 def test_killing_a_worker_mid_run_loses_nothing(cluster, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # the workers stand elsewhere, so they cannot read the spec's file
+    monkeypatch.chdir(tmp_path)  # the workers stand elsewhere, so they cannot read these files
     (tmp_path / "mine.momdp").write_text(md.load("inventory").source)
+    (tmp_path / "my_agent.py").write_text("from my_rule import act\ndef learn(env): return act")
+    (tmp_path / "my_rule.py").write_text("def act(observation): return 1")
+    job = "mine.momdp", *OPTIONS, "--agent", "my_agent:learn"
     doomed = cluster.start_worker("doomed", "--nthreads", "1", "--no-nanny")
     cluster.start_worker("survivor", "--nthreads", "2")
     with Client(cluster.address) as client:
         client.wait_for_workers(2, timeout=120)
-        process = start_compare("mine.momdp", *OPTIONS, "--scheduler", cluster.address, "--out", "out")
+        process = start_compare(*job, "--scheduler", cluster.address, "--out", "out")
 
         def is_busy():
             return client.run(lambda dask_worker: (dask_worker.name, dask_worker.state.executing_count)).values()
@@ -75,8 +78,8 @@ def test_killing_a_worker_mid_run_loses_nothing(cluster, tmp_path, monkeypatch):
         on_cluster, _ = finish(process)
         assert len(client.nthreads()) == 1
 
-    here, _ = finish(start_compare("mine.momdp", *OPTIONS))
-    assert len(on_cluster["runs"]) == 11
+    here, _ = finish(start_compare(*job))
+    assert len(on_cluster["runs"]) == 21
     assert untimed(on_cluster) == untimed(here)
 
 

@@ -41,7 +41,7 @@ class Copies:
     """Each move overwrites the arrays in place. They have one row per copy, with a Simulator's meaning."""
 
     def __init__(self, program: Program, count: int, seed: int | None) -> None:
-        self.program, self.simulator = program, new_simulator(program, seed)
+        self.program, self.simulator = program, new_simulator(program, seed, remembers_masks=True)
         self.random = np.random.SeedSequence(seed).generate_state(count, np.uint64).astype(np.uint64).reshape(count, 1)
         self._rows, self._memo = _new_rows(program, count), _new_memo(program)
         self.observations, self.rewards, self.masks, self.over, self.ended = self._rows
@@ -82,7 +82,8 @@ def _move_all(shared: Simulator, rows: _Rows, random: RandomState, memo: _Memo, 
             _copy_row(memo.rows, slot, rows, copy)
         elif moves[copy] != WAIT:
             undrawn = random[copy, 0]
-            one = Simulator(observation, reward, mask, random[copy], rows.over[copy], shared.code, shared.memory)
+            own = observation, reward, mask, random[copy], rows.over[copy]
+            one = Simulator(*own, shared.code, shared.memory, shared.recent)
             event = reset(one) if moves[copy] == RESTART else step(one, moves[copy])
             if event == FAILED:
                 return copy

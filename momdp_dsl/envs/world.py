@@ -87,6 +87,6 @@ class _SimulatedWorld(World):
 
 
 def world_of_program(program: Program, seed: int) -> World:
-    simulator = simulation.new_simulator(program, seed)
+    simulator = simulation.new_simulator(program, seed, remembers_masks=True)
     senses = Senses(simulator.observation, simulator.reward, simulator.mask)
     return _SimulatedWorld(senses, float(program.discount), program.horizon, program, simulator)

@@ -42,7 +42,7 @@ class _Edges(NamedTuple):
 
 
 def controller_loop(program: Program, policy: ControllerPolicy, cut: Cut, seed: int) -> Loop:
-    simulator, controllers = new_simulator(program, seed), policy.controllers
+    simulator, controllers = new_simulator(program, seed, remembers_masks=True), policy.controllers
 
     def loop(returns: Floats, steps: int) -> tuple[int, int]:
         found = _interpret(simulator, controllers.tables, controllers.known, policy.first_memory, cut, returns, steps)

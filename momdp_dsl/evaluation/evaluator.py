@@ -5,7 +5,6 @@ carried forward outcome by outcome. Where either is too much, or there is no mod
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,9 +59,10 @@ def returns_of(source: Source, policy: BatchPolicy, utility: Utility | None = No
 def exact_returns(source: Source, policy: BatchPolicy, utility: Utility | None) -> Distribution | None:
     """None if there is no model, or there are too many returns."""
     model = source.model_if_small if policy.sees_accrued else finite_chain(source, policy)
-    with suppress(TooManyReturns):
-        return model and return_distribution(model, policy, utility)
-    return None
+    try:
+        return None if model is None else return_distribution(model, policy, utility)
+    except TooManyReturns:
+        return None
 
 
 def sampled_returns(source: Source, policy: BatchPolicy, limits: EpisodeLimits) -> Distribution:
@@ -76,7 +76,7 @@ def outside_worth(outside: OutsideEnv, policy: Any, utility: Utility | None, cou
     """As `mean_worth`, for one of a user's `count` policies, which share the steps of sampling. Raises Unending."""
     played = OutsidePolicy(policy, outside)
     limits = limits_for(played.source, played)
-    return _mean_of(_sampled(played.source, played, limits._replace(steps=limits.steps // count)), utility)
+    return _mean_of(sampled_returns(played.source, played, limits._replace(steps=limits.steps // count)), utility)
 
 
 def sizes_of(model: Model, policies: Sequence[Policy], points: Floats, wanted: Bools) -> Floats:

@@ -27,7 +27,7 @@ from momdp_dsl.results.distribution import Distribution
 _LEAST_SECONDS = 0.7  # for each method, however late it is
 _EXACT_SHARE = 0.6  # of the time that is left
 _HURRIED_BATCH = 32  # episodes side by side, so that the clock is read often enough
-_OUTCOMES_AT_ONCE = 2_000_000  # in the chain of several policies
+_OUTCOMES_AT_ONCE = 1_000_000  # in the chain of several policies
 _WATCHED_POLICIES, _WATCHED_EPISODES, _WATCHED_STEPS = 3, 10, 300
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from momdp_dsl.base.text import counted
-from momdp_dsl.learners.experience import ROOT, START, Experience, choice_count
+from momdp_dsl.learners.experience import ROOT, START, Experience, choice_count, live_states
 from momdp_dsl.learners.exploration import Explorer
 from momdp_dsl.results.learned import UNSETTLED
 
@@ -14,6 +14,8 @@ _AMPLE_STEPS = 4_000_000  # after these, one visit to each choice will do
 # Once one has, the visits must pin down probabilities. The choices that vary get more than this.
 _RANDOM_VISITS = 2_000
 _RANDOM_STEPS = 2_000_000
+# Among more actions than the first number, most are near another, and each needs fewer visits, down to the second.
+_USUAL_ACTIONS, _FEWEST_VISITS = 16, 250
 # Under chance, estimates have not settled while over this share of the choices has had fewer visits than this.
 _THIN_SHARE, _FEW_VISITS = 0.05, 10
 
@@ -24,13 +26,13 @@ def well_estimated(experience: Experience, explorer: Explorer) -> bool:
         return False
     if choices["varies"].any():
         # The root's appeal is the greatest doubt, weighted by the chance of getting there: rare states need few visits.
-        return bool(steps >= _RANDOM_STEPS and explorer.appeal[ROOT] <= 1 / _RANDOM_VISITS)
+        return bool(steps >= _RANDOM_STEPS and explorer.appeal[ROOT] <= 1 / _wanted_visits(experience))
     return bool(steps >= _PLAIN_STEPS and choices["visits"].min() >= (1 if steps >= _AMPLE_STEPS else _PLAIN_VISITS))
 
 
 def has_ample_visits(experience: Experience) -> bool:
     """As `well_estimated` under chance, but on average, for an experience whose appeal is not kept up."""
-    needed = max(_RANDOM_STEPS, _RANDOM_VISITS * choice_count(experience))
+    needed = max(_RANDOM_STEPS, _wanted_visits(experience) * choice_count(experience))
     return experience.walk[0].steps >= needed and not _finds_new_states(experience)
 
 
@@ -46,6 +48,11 @@ def unsettled(untried: int, visits: np.ndarray, by_chance: bool) -> tuple[str, .
     if by_chance and thin > _THIN_SHARE * len(visits):
         causes.append(f"{thin / len(visits):.0%} of the estimates rest on fewer than {_FEW_VISITS} tries")
     return (f"{UNSETTLED}: {', and '.join(causes)}. More steps may find better policies.",) if causes else ()
+
+
+def _wanted_visits(experience: Experience) -> float:
+    offered = choice_count(experience) / max(int(live_states(experience).sum()), 1)
+    return float(np.clip(_RANDOM_VISITS * _USUAL_ACTIONS / offered, _FEWEST_VISITS, _RANDOM_VISITS))
 
 
 def _finds_new_states(experience: Experience) -> bool:

@@ -20,13 +20,16 @@ from momdp_dsl.planning.hybrids import with_hybrids
 from momdp_dsl.planning.iteration import LowerSets
 from momdp_dsl.planning.nodes import Plan, stationary_plan
 from momdp_dsl.planning.scalar import Extremes, UnlimitedGain, extremes
+from momdp_dsl.planning.scouting import ScoutedHull
 from momdp_dsl.planning.thinned import ThinnedSets, first_resolution
 
 LABEL = "planning"
 MEMORY = 2 << 30
-WORK, WORK_FOR_VERTICES = 4_000_000_000, 120_000_000_000
+WORK, WORK_FOR_VERTICES = 4_000_000_000, 30_000_000_000
+CHEAPER_WITHOUT_CYCLES = 4  # a solve is counted as the same work, but takes one sweep
 # Shares of the range. The vertices get most of the work until they are within the first of the convex front.
-VERTEX_AIM, FINE_VERTEX_AIM, FINEST_RESOLUTION = 0.02, 0.005, 1e-4
+VERTEX_AIM, FINE_VERTEX_AIM, FINEST_RESOLUTION = 0.012, 0.005, 1e-4
+ROUGH_AIM = 0.04  # a front whose vertices were not brought this near may lack whole trade-offs
 # Whoever scores the policies has to follow every link, and every edge of each stationary policy.
 MOST_LINKS, MOST_STATIONARY_EDGES = 2_000_000, 10_000_000
 POINTS_OF_A_FIRST_ROUND = 32
@@ -52,8 +55,8 @@ def capped_front(graph: Graph, size: int, deadline: float = math.inf) -> CappedF
     if best.stopped or not np.isfinite(best.ideal).all():
         cut = _cut_short(best.stopped or "the limit of rounding")
         return CappedFront(stationary_plan(problem, best.solutions), cut, is_rough=True)
-    thinned, objectives = ThinnedSets(problem, best), graph.reward.shape[1]
-    first_aim = VERTEX_AIM * 2 ** min(objectives - 1, 3)
+    thinned, objectives = ThinnedSets(problem, best, ScoutedHull), graph.reward.shape[1]
+    first_aim = VERTEX_AIM * 2 ** min(objectives, 3)
     with suppress(OverBudget):
         if _fan(problem.graph) > 1:  # only chance can take a policy off its links, to the trade-offs in between
             _refine(thinned.hull, first_aim, Budget(MEMORY, _part_way(deadline, 1 / 3), WORK))
@@ -61,17 +64,16 @@ def capped_front(graph: Graph, size: int, deadline: float = math.inf) -> CappedF
         budget = Budget(MEMORY, _part_way(deadline, 1 / 3), WORK // (20 if problem.on_cycle.any() else 4), size)
         return CappedFront(LowerSets(problem).run_exactly(thinned.hull.solutions, budget, LABEL))
 
-    aim, budget = first_aim, Budget(MEMORY, _part_way(deadline, 2 / 3), WORK_FOR_VERTICES)
-    try:
+    work = WORK_FOR_VERTICES * (1 if problem.on_cycle.any() else CHEAPER_WITHOUT_CYCLES)
+    aim, budget = first_aim, Budget(MEMORY, _part_way(deadline, 2 / 3), work)
+    with suppress(OverBudget):
         while aim >= FINE_VERTEX_AIM:
             if aim < VERTEX_AIM:
                 budget.work = min(budget.work, WORK // 2)
             _refine(thinned.hull, aim, budget)
             aim /= 2
-    except OverBudget:
-        pass
     found = _between_vertices(thinned, size, Budget(MEMORY, deadline, WORK))
-    return found._replace(is_rough=aim > 2 * VERTEX_AIM and found.cut is not None)
+    return found._replace(is_rough=aim > ROUGH_AIM and found.cut is not None)
 
 
 def _between_vertices(thinned: ThinnedSets, size: int, budget: Budget) -> CappedFront:
@@ -107,7 +109,7 @@ def _refine(hull: Hull, share: float, budget: Budget) -> None:
 
 def _fan(graph: Graph) -> float:
     """The edges of a choice that has any, on average."""
-    return len(graph.target) / max(np.count_nonzero(np.diff(graph.edge_start)), 1)
+    return len(graph.target) / max(int(np.count_nonzero(np.diff(graph.edge_start))), 1)
 
 
 def _part_way(deadline: float, share: float) -> float:

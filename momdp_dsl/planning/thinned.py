@@ -44,8 +44,8 @@ def growth_factor(objectives: int) -> float:
 class ThinnedSets:
     """Lower sets that each round makes finer."""
 
-    def __init__(self, problem: Problem, extremes: Extremes) -> None:
-        self.extremes, self.hull, self.lower = extremes, Hull(problem, extremes), LowerSets(problem)
+    def __init__(self, problem: Problem, extremes: Extremes, hull: type[Hull] = Hull) -> None:
+        self.extremes, self.hull, self.lower = extremes, hull(problem, extremes), LowerSets(problem)
         self._visits: Visits | None = None
         self._has_long_episodes: bool | None = None
 

@@ -55,6 +55,8 @@ class Workers:
             worker.cancelled = True
             worker.space.meter[1] = -1
         self._pool.shutdown()
+        for worker in self._workers:  # an exception's traceback may keep them until the next garbage collection
+            del worker.space, worker.index, worker.updates
 
     def back_up(self, sets: Sets, states: Ints, report: Callable[[], None]) -> list[Changes]:
         """The result does not depend on how the states were shared out. Calls `report` while it waits for threads.

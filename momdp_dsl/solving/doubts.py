@@ -17,7 +17,7 @@ def about_points(objectives: Sequence[str], estimates: Floats, values: Floats, e
     """The rows are all scored policies, in the user's signs. A value is not finite if the policy may never end."""
     ends = np.isfinite(values).all(axis=1)
     if not ends.any():
-        return [f"{_DISAGREE}: none of the learned policies is sure to end."] if len(ends) else []
+        return [f"{_DISAGREE}: none of the learned policies is sure to end."] if len(values) else []
     estimates, values, noise = estimates[ends], values[ends], 0.0 if errors is None else errors[ends]
     size, spread = np.abs([estimates, values]).max(axis=(0, 1)), np.ptp([estimates, values], axis=1).max(axis=0)
     has_range = spread > EXACT_SHARE * size
@@ -28,7 +28,7 @@ def about_points(objectives: Sequence[str], estimates: Floats, values: Floats, e
     if shares.max() > _FAR:
         believed, true = estimates[policy, objective], values[policy, objective]
         doubts.append(
-            f"{_DISAGREE}: a policy's {objectives[objective]} is believed to be {believed:.4g} and is {true:.4g}, "
+            f"{_DISAGREE}: a policy's {objectives[int(objective)]} is believed to be {believed:.4g} and is {true:.4g}, "
             f"{abs(believed - true) / unit[objective]:.0%} of the {'range' if has_range[objective] else 'value'} apart."
         )
     if unending := np.count_nonzero(~ends):

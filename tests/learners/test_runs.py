@@ -126,10 +126,10 @@ def test_ctrl_c_returns_what_has_been_learned(update):
 def test_ctrl_c_while_planning_settles_for_a_coarse_front(monkeypatch):
     plan_policies = learner.weighted.plan_policies
 
-    def slow(experience, discount, size, deadline):
+    def slow(counts, discount, size, deadline):
         if size > 8:
             raise KeyboardInterrupt
-        return plan_policies(experience, discount, size, deadline)
+        return plan_policies(counts, discount, size, deadline)
 
     monkeypatch.setattr(learner.weighted, "plan_policies", slow)
     run = start("inventory", steps=5_000)

@@ -57,7 +57,9 @@ class SweepLearner(TabularLearner[LearnedFront]):
         actions = np.where(chosen == NO_CHOICE, 0, experience.choices["action"][chosen])[kept][:, known]
         controllers = stationary_controllers(observations(experience, known), actions)
         estimates, seed = self._estimates()[kept], self.options.seed
-        return LearnedFront(controllers, estimates, self.steps, self.episodes, seed, self.update, self.stopped)
+        return LearnedFront(
+            controllers, estimates, self.steps, self.episodes, seed, self.update, self.stopped, self._doubts()
+        )
 
 
 @kernel

@@ -122,4 +122,5 @@ class WelfareLearner(TabularLearner[LearnedPolicy]):
             method="the utility of the expected return",
             device="cpu",
             stopped=self.stopped,
+            doubts=self._doubts(),
         )

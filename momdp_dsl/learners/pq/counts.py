@@ -31,13 +31,13 @@ class Counts(NamedTuple):
     error: Floats  # its standard error; NaN after a single visit
     outcome_start: Ints
     target: SmallInts  # a state or END; within a choice, the states ascend
-    count: Floats
+    times: Floats  # how often each outcome was seen
     unknown: int  # offered choices that have no estimate of their own
 
     @property
     def visits(self) -> Floats:
         """Per choice but the start: the steps that its shares rest on."""
-        return np.add.reduceat(self.count, self.outcome_start[:-1])[:-1]
+        return np.add.reduceat(self.times, self.outcome_start[:-1])[:-1]
 
 
 def reward_moments(experience: Experience) -> tuple[Floats, Floats]:
@@ -70,7 +70,7 @@ def counts_of(experience: Experience) -> Counts:
         error=standard_errors(scatter[tried], choices["visits"][tried].astype(float)),
         outcome_start=offsets(choices["fan"][tried]),
         target=target.astype(np.int32),
-        count=experience.outcomes["count"][outcomes].astype(float),
+        times=experience.outcomes["count"][outcomes].astype(float),
         unknown=len(choices) - len(tried),
     )
 
@@ -121,7 +121,7 @@ def graph_of_counts(counts: Counts, valued: Bools, discount: float) -> Graph:
     fan = np.add.reduceat(is_kept, counts.outcome_start[:-1], dtype=np.int64)
     outcome_start, is_left = offsets(fan[fan > 0]), fan > 0
     target = np.append(offsets(valued)[:-2], END).astype(np.int32)[counts.target[is_kept]]
-    share = counts.count[is_kept]
+    share = counts.times[is_kept]
     share /= np.add.reduceat(share, outcome_start[:-1]).repeat(fan[is_left])
 
     choice_start = offsets(np.bincount(owners(counts.choice_start)[is_left], minlength=len(valued))[valued])

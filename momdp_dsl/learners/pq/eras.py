@@ -30,7 +30,7 @@ class Cells(NamedTuple):
 
     move: Ints
     step: Ints
-    count: Floats
+    visits: Floats
     mean: Floats  # cells x features
     scatter: Floats  # the sum of squared distances from that mean
 
@@ -52,7 +52,7 @@ def find_eras(cells: Cells, horizon: int) -> Eras:
     pending = [(np.arange(horizon - 1), np.flatnonzero(cells.step < horizon - 1), 0)]
     while pending:
         steps, rows, splits = pending.pop()
-        part, parts = Cells(*(column[rows] for column in cells)), np.zeros(len(steps), np.int64)
+        part, parts = Cells._make(column[rows] for column in cells), np.zeros(len(steps), np.int64)
         if len(steps) > 1 and len(rows) and (sums := _residuals(part)).any():
             parts = _shifted(part, sums, steps)
             if not parts.any():
@@ -74,7 +74,7 @@ def find_eras(cells: Cells, horizon: int) -> Eras:
 def sum_by(labels: Ints, values: Floats, length: int = 0) -> Floats:
     """The sum of the rows with each label."""
     columns = values.reshape(len(values), np.prod(values.shape[1:], dtype=int)).T
-    sums = np.column_stack([np.bincount(labels, column, length) for column in columns])
+    sums = np.column_stack([np.bincount(labels, column, length) for column in columns]).astype(float, copy=False)
     return sums.reshape(len(sums), *values.shape[1:])
 
 
@@ -90,7 +90,7 @@ def _runs(*keys: np.ndarray) -> Ints:
 
 def _residuals(cells: Cells) -> Floats:
     """Cells x 3 x features: how many residuals, their sum and their squares. A move that never varies has none."""
-    move, count = _runs(cells.move), cells.count[:, None]
+    move, count = _runs(cells.move), cells.visits[:, None]
     total = sum_by(move, count)
     mean = (sum_by(move, count * cells.mean) / total)[move]
     squares = cells.scatter + count * (cells.mean - mean) ** 2

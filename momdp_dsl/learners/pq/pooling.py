@@ -132,7 +132,7 @@ class Pooling:
             is_alike, state = alike.all(axis=0), places.searchsorted(self._moves[moves, 0])
             is_kept = is_alike | (np.bincount(state, is_alike)[state] == 0)
             moves, state, pools = moves[is_kept], state[is_kept], pools[:, is_kept]
-            unknown += 0 if is_last else len(offered) - np.count_nonzero(is_alike)
+            unknown += 0 if is_last else len(offered) - int(is_alike.sum())
 
             first, outcomes = gather_runs(outcome_start, np.full(len(moves), ways.count) if is_last else pools[0])
             states, entries = states + len(places), entries + len(moves) + len(outcomes)
@@ -166,7 +166,7 @@ class Pooling:
         mean, scatter = np.empty((2, len(cells.move), features.shape[1]))
         for column, of_place in enumerate(features.T):
             values = of_place[place]
-            mean[:, column] = np.bincount(cell, count * values) / cells.count
+            mean[:, column] = np.bincount(cell, count * values) / cells.visits
             scatter[:, column] = np.bincount(cell, count * (values - mean[cell, column]) ** 2)
         return cells._replace(mean=mean, scatter=scatter)
 
@@ -177,12 +177,12 @@ class Pooling:
         keys = np.append(pools.of_cell[:, cell] * width + (place - END), pools.count * width)
         keys, outcome = np.unique(keys, return_inverse=True)
         pool, destination = np.divmod(keys, width)
-        return offsets(np.bincount(pool)), destination + END, np.bincount(outcome, np.append([count, count], 1))
+        return offsets(np.bincount(pool)), destination + END, sum_by(outcome, np.append([count, count], 1))
 
 
 def _pooled_rewards(cells: Cells, pools: _Pools) -> _Rewards:
-    pool, count, values = pools.of_cell.ravel(), np.tile(cells.count, 2), np.tile(cells.mean[:, 0], 2)
-    total, mean = np.bincount(pool, count), np.empty(pools.count)
+    pool, count, values = pools.of_cell.ravel(), np.tile(cells.visits, 2), np.tile(cells.mean[:, 0], 2)
+    total, mean = sum_by(pool, count), np.empty(pools.count)
     mean[pool] = values  # measured from one of its own, a reward that never varies comes out without rounding
     mean += np.bincount(pool, count * (values - mean[pool])) / total
     scatter = sum_by(pool, np.tile(cells.scatter, (2, 1)) + (count * (values - mean[pool]) ** 2)[:, None])

@@ -5,13 +5,12 @@ particular. A second experience leaves the step out. Both count every move, and 
 happens at one step alone is found only by the first.
 """
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.compiler.simulator import ENDED, Simulator
+from momdp_dsl.compiler.simulator import ENDED, Simulator, mask_words, pack_mask
 from momdp_dsl.envs.world import PAUSE, RESUMED, Agent, Senses, World, drive
 from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.kernels.jit import inline, kernel
@@ -29,7 +28,6 @@ from momdp_dsl.learners.exploration import Explorer, decide, new_explorer, notic
 
 # Steps for each choice of the first experience: under chance, fewer teach it little, and with more it needs no help.
 _SPARSE, _DENSE = 4, 30
-_MASK_BITS = 62  # in one entry of an observation
 
 
 class Side(NamedTuple):
@@ -41,7 +39,7 @@ class Side(NamedTuple):
 class Timeless:
     def __init__(self, world: World, max_states: int, seed: int) -> None:
         self._world, self._leads = world, False
-        width = len(world.senses.observation) + math.ceil(world.actions / _MASK_BITS)
+        width = len(world.senses.observation) + mask_words(world.actions)
         self._senses = world.senses._replace(observation=np.zeros(width, np.int64))
         self.experience = new_experience(replace(world, senses=self._senses), max_states)
         self.explorer = new_explorer(seed, False, 0.0)
@@ -74,14 +72,10 @@ class Timeless:
 def _leave_out_step(senses: Senses, event: int, last_step: int, timeless: Ints) -> None:
     """The step gives way to what must not be pooled: whether it is the last, and the mask."""
     step = len(senses.observation) - 1
-    for entry in range(len(timeless)):
-        timeless[entry] = senses.observation[entry] if entry < step else 0
+    for entry in range(step):
+        timeless[entry] = senses.observation[entry]
     timeless[step] = event != ENDED and senses.observation[step] == last_step
-    for word in range(len(timeless) - step - 1):
-        bits = 0
-        for offered in senses.mask[word * _MASK_BITS : (word + 1) * _MASK_BITS]:
-            bits = 2 * bits + offered
-        timeless[step + 1 + word] = bits
+    pack_mask(senses.mask, timeless[step + 1 :])
 
 
 @inline

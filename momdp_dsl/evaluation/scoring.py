@@ -1,6 +1,7 @@
 """Scoring what a learner hands over. A deadline or Ctrl-C may cost precision, but never the policies."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -14,8 +15,8 @@ from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.evaluation.chains import chain_of_controllers
 from momdp_dsl.evaluation.evaluator import exact_returns, sampled_returns
 from momdp_dsl.evaluation.expected import Unending, expected_returns
-from momdp_dsl.evaluation.outside import OutsideEnv, OutsideEpisode
-from momdp_dsl.evaluation.sampling import OUTSIDE, EpisodeLimits, Source, limits_for, play
+from momdp_dsl.evaluation.outside import OutsideEnv
+from momdp_dsl.evaluation.sampling import EpisodeLimits, Source, limits_for, play
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import clock
 from momdp_dsl.kernels.rows import find_rows
@@ -28,7 +29,7 @@ _LEAST_SECONDS = 0.7  # for each method, however late it is
 _EXACT_SHARE = 0.6  # of the time that is left
 _HURRIED_BATCH = 32  # episodes side by side, so that the clock is read often enough
 _OUTCOMES_AT_ONCE = 1_000_000  # in the chain of several policies
-_WATCHED_POLICIES, _WATCHED_EPISODES, _WATCHED_STEPS = 3, 10, 300
+_WATCHED_POLICIES, _WATCHED_EPISODES, _WATCHED_STEPS = 3, 100, 300
 
 
 class _Overdue(Exception):
@@ -41,6 +42,18 @@ class FrontScores(NamedTuple):
     is_scored: Bools
 
 
+class _Watched(ControllerPolicy):
+    """Counts its steps, unless a compiled loop takes them."""
+
+    steps = unplanned = 0
+
+    def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
+        actions, nodes = super().step(memory, seen)
+        self.steps += len(nodes)
+        self.unplanned += int(np.count_nonzero(self.controllers.has_no_action(nodes)))
+        return actions, nodes
+
+
 class Scoring:
     """It tries for exact values first, and samples episodes where those take too long."""
 
@@ -49,6 +62,7 @@ class Scoring:
         if is_interrupted:
             self._hurry()
         self.has_sampled = False
+        self._played: dict[int, _Watched] = {}
         self.stopped: str | None = None  # what cut scoring short
 
     def returns(self, policy: BatchPolicy, utility: Utility) -> Distribution:
@@ -81,17 +95,36 @@ class Scoring:
                 if place >= len(extremes) and clock() > self._deadline:
                     self.stopped = f"{self._cause} left {np.count_nonzero(~is_scored):,} of the policies unscored"
                     return
-                limits = self._limits(policy := ControllerPolicy(controllers, index))
+                limits = self._limits(policy := _Watched(controllers, index))
                 # Every policy meets the same seed, so that luck does less to decide which dominates.
                 with progress.stage(f"scoring policy {is_scored.sum() + 1} of {count}"), suppress(Unending):
                     found = sampled_returns(self._source, policy, limits._replace(steps=limits.steps // count))
                     values[index], errors[index] = found.mean_of(found.returns)
-                is_scored[index] = True
+                is_scored[index], self._played[index] = True, policy
 
         self._exactly(solve)
         if self._source.model_if_small is None or not is_scored.all():
             self._by_sampling(sample)
         return FrontScores(values, errors if self.has_sampled else None, is_scored)
+
+    def unplanned_share(self, controllers: Controllers, indices: Ints) -> float:
+        """After `front`: the greatest share of its steps that one of a few of these takes where it has no action."""
+        source = self._source
+        if (model := source.model_if_small) is not None:
+            nodes = controllers.fallback[:1, find_rows(controllers.known, model.observations)]
+            if not controllers.has_no_action(nodes).any():
+                return 0.0
+        few = np.unique(indices[np.linspace(0, len(indices) - 1, _WATCHED_POLICIES).astype(int)]).tolist()
+        if isinstance(source, OutsideEnv):
+            watched = [self._played[index] for index in few]
+        else:
+            watched, episodes = (
+                [_Watched(controllers, index) for index in few],
+                Copies(source.program, _WATCHED_EPISODES, 0),
+            )
+            for policy in watched:
+                deque(islice(play(episodes, policy, source.program.discount), _WATCHED_STEPS), maxlen=0)
+        return max(policy.unplanned / max(policy.steps, 1) for policy in watched)
 
     def _exactly(self, job: Callable[[], None]) -> None:
         now = clock()
@@ -127,35 +160,3 @@ class Scoring:
         if self._deadline == math.inf:
             return limits
         return limits._replace(fewest=min(limits.fewest, _HURRIED_BATCH), deadline=self._deadline)
-
-
-class _Watched(ControllerPolicy):
-    steps = unplanned = 0
-
-    def step(self, memory: Ints, seen: Situations) -> tuple[Ints, Ints]:
-        actions, nodes = super().step(memory, seen)
-        self.steps += len(nodes)
-        self.unplanned += int(np.count_nonzero(self.controllers.has_no_action(nodes)))
-        return actions, nodes
-
-
-def unplanned_share(source: Source, controllers: Controllers, indices: Ints) -> float:
-    """The greatest share of its steps that any of a few of them takes in states that it has no action for."""
-    if (model := source.model_if_small) is not None:
-        nodes = controllers.fallback[:1, find_rows(controllers.known, model.observations)]
-        if not controllers.has_no_action(nodes).any():
-            return 0.0
-    most, episodes = 0.0, _episodes(source)
-    for index in np.unique(indices[np.linspace(0, len(indices) - 1, _WATCHED_POLICIES).astype(int)]).tolist():
-        policy = _Watched(controllers, index)
-        for _ in range(_WATCHED_EPISODES if isinstance(source, OutsideEnv) else 1):
-            for _ in islice(play(episodes, policy, source.program.discount), _WATCHED_STEPS):
-                pass
-        most = max(most, policy.unplanned / max(policy.steps, 1))
-    return most
-
-
-def _episodes(source: Source) -> Copies | OutsideEpisode:
-    if isinstance(source, OutsideEnv):
-        return OutsideEpisode(source, OUTSIDE.seed, real=False)
-    return Copies(source.program, _WATCHED_EPISODES**2, OUTSIDE.seed)

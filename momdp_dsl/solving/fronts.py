@@ -9,7 +9,7 @@ import numpy as np
 from momdp_dsl.base import progress
 from momdp_dsl.compiler.program import Program
 from momdp_dsl.envs.world import World
-from momdp_dsl.evaluation.scoring import Scoring, unplanned_share
+from momdp_dsl.evaluation.scoring import Scoring
 from momdp_dsl.kernels.arrays import Floats, Ints
 from momdp_dsl.learners.learner import Learner
 from momdp_dsl.model.model import Model
@@ -49,7 +49,7 @@ def _scored(run: Run, learned: LearnedFront, seconds: float, scoring: Scoring) -
     kept = kept[_ascending(program, values[kept])]
     estimates, others = learned.estimates * program.signs + 0.0, np.setdiff1d(np.flatnonzero(is_scored), kept)
     found = estimates[is_scored], values[is_scored] * program.signs + 0.0, None if errors is None else errors[is_scored]
-    unseen = unplanned_share(run.source, learned.controllers, kept) if len(kept) else 0.0
+    unseen = scoring.unplanned_share(learned.controllers, kept) if len(kept) else 0.0
     policies = Policies(partial(ControllerPolicy, learned.controllers), kept)
     return LearnedFrontResult(
         **run.learner_fields(learned, policies, seconds, scoring),

@@ -105,3 +105,17 @@ def test_a_sampled_failure_in_a_huge_model_still_has_its_state_and_action():
     assert play(simulator, 0) == FAILED
     found = failure(program, simulator).diagnostic
     assert (found.cause, found.notes) == ("division by zero", (f"state: x={state}", "action: go"))
+
+
+def test_remembered_masks_change_no_step():
+    text = """maximize r; horizon 50; var x: 0..9999 = 0
+        action go(k: 0..99) when (x + now + k) % 7 < 3 { let d ~ uniform(0, 60); x = (x + d * k) % 10000; r += k }"""
+    program = compile_spec(loads(text))
+    plain, remembering = new_simulator(program, 0), new_simulator(program, 0, remembers_masks=True)
+    remembering = remembering._replace(recent=remembering.recent[:64])  # so that slots are often taken over
+    status = ENDED
+    for action in np.random.default_rng(0).integers(100, size=5_000).tolist():
+        (status,) = {play(each, -1 if status == ENDED else action) for each in (plain, remembering)}
+        assert (plain.mask == remembering.mask).all()
+        assert plain.reward == remembering.reward
+    assert remembering.recent[:, -1].all()

@@ -111,7 +111,7 @@ def test_a_learners_plan_outlasts_a_deadline_that_has_passed(monkeypatch):
     monkeypatch.setattr(scalar, "LEAST_SECONDS", 0)
     monkeypatch.setattr(scalar, "GRACE_SECONDS", -1)
     model = tangle(40, 0.1)
-    plan, note = capped.capped_front(graph_of(model), 10, deadline=0.0)
+    plan, note, _ = capped.capped_front(graph_of(model), 10, deadline=0.0)
     assert "the time limit" in note
     np.testing.assert_allclose(plan.points.max(axis=0), [oracles.optimum(model, unit)[0] for unit in np.eye(2)])
 

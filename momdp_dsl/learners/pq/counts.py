@@ -40,6 +40,7 @@ class Counts(NamedTuple):
         return np.add.reduceat(self.times, self.outcome_start[:-1])[:-1]
 
 
+@np.errstate(over="ignore")
 def reward_moments(experience: Experience) -> tuple[Floats, Floats]:
     """Per choice: its mean reward, and the sum of squared distances from that."""
     links, choices = int(experience.links.size[0]), choice_count(experience)
@@ -82,12 +83,14 @@ def with_caution(counts: Counts) -> Counts:
     """
     offered = np.diff(counts.choice_start)
     share = (np.log(offered.repeat(offered) / _FEW_ACTIONS) / np.log(_MANY_ACTIONS / _FEW_ACTIONS)).clip(0, 1)
-    is_known = ~np.isnan(counts.error[:-1])
-    variances = np.where(is_known, counts.error[:-1] ** 2 * counts.visits[:, None], 0.0)
-    typical = np.sqrt(variances.sum(axis=0) / is_known.sum(axis=0).clip(1))
-    return counts._replace(
-        reward=counts.reward - share[:, None] * np.where(np.isnan(counts.error), typical, counts.error)
-    )
+    if not share.any():
+        return counts
+    is_known = np.isfinite(counts.error)
+    with np.errstate(over="ignore"):
+        variances = np.where(is_known, counts.error, 0.0)[:-1] ** 2 * counts.visits[:, None]
+        typical = np.sqrt(variances.sum(axis=0) / is_known[:-1].sum(axis=0).clip(1))
+    error = np.where(is_known, counts.error, np.nan_to_num(typical, posinf=0.0))
+    return counts._replace(reward=counts.reward - share[:, None] * error)
 
 
 def valued_states(counts: Counts, must_end: bool) -> Bools:

@@ -45,6 +45,7 @@ class Eras(NamedTuple):
         return not self.of_step[:-1].any() and not self.is_apart.any()
 
 
+@np.errstate(all="ignore")  # the squares of huge rewards overflow, and then show no difference
 def find_eras(cells: Cells, horizon: int) -> Eras:
     """The last step is an era of its own: it always ends, and may pay for what is left."""
     eras, count = Eras(np.full(horizon, horizon - 1), np.zeros(len(cells.move), np.bool_)), 0
@@ -96,8 +97,8 @@ def _residuals(cells: Cells) -> Floats:
     squares = cells.scatter + count * (cells.mean - mean) ** 2
     deviation = np.sqrt(sum_by(move, squares) / total)[move]
     varies = deviation > _ROUNDING * np.abs(mean)
-    deviation[~varies] = np.inf
-    return np.stack([count * varies, count * (cells.mean - mean) / deviation, squares / deviation**2], axis=1)
+    sums = np.stack([count * varies, count * (cells.mean - mean) / deviation, squares / deviation**2], axis=1)
+    return np.where(varies[:, None] & np.isfinite(sums), sums, 0.0)
 
 
 def _evidence(part: Floats, whole: Floats) -> Floats:
@@ -107,10 +108,9 @@ def _evidence(part: Floats, whole: Floats) -> Floats:
     z^2 / 2, and for one rare event no more than the log of its rarity.
     """
     (count, total, squares), (others, _, other_squares) = np.moveaxis(part, 1, 0), np.moveaxis(whole - part, 1, 0)
-    with np.errstate(all="ignore"):
-        excess = np.maximum(np.maximum(squares / count, other_squares / others) - 1, 1e-4)
-        rate = ((1 + excess) * np.log1p(excess) - excess) / excess**2
-        evidence = total**2 * (1 / count + 1 / others) * rate
+    excess = np.maximum(np.maximum(squares / count, other_squares / others) - 1, 1e-4)
+    rate = ((1 + excess) * np.log1p(excess) - excess) / excess**2
+    evidence = total**2 * (1 / count + 1 / others) * rate
     return np.where((count > 0.5) & (others > 0.5), evidence, 0.0).max(axis=1)
 
 

@@ -24,6 +24,7 @@ from momdp_dsl.results.learned import LearnedFront
 _MOST_STEPS = {"weighted": 20_000_000, "stamps": 1_000_000, "exhaustive": 1_000_000}  # of the default budget
 _MOST_STAMP_BYTES = 1 << 30
 _HURRIED_SET_SIZE = 8
+_LONGEST_POOLED = 10_000  # steps of a horizon
 _STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of the time for learning, under the weighted update
 _SECONDS_AFTER_CTRL_C = 1.0
 _NO_POLICY = (
@@ -59,7 +60,7 @@ class PqLearner(ExploringLearner[LearnedFront]):
         else:
             self.stepping_seconds *= _STEPPING_SHARE
         self._horizon = world.horizon or 0
-        self._pools = self.sets is None and self._horizon > 2  # the last step is never pooled
+        self._pools = self.sets is None and 2 < self._horizon <= _LONGEST_POOLED  # the last step is never pooled
         self._timeless = None
         if self._pools and options.exploration == "directed":
             self._timeless = Timeless(world, options.max_states, options.seed)
@@ -76,8 +77,10 @@ class PqLearner(ExploringLearner[LearnedFront]):
     def snapshot(self, set_size: int | None = None) -> LearnedFront:
         """The policies learned so far."""
         self._make_room()
+        seconds = max(self.learning_seconds - self.seconds, _LEAST_PLANNING_SECONDS)
+        deadline = clock() + (min(seconds, _SECONDS_AFTER_CTRL_C) if self.stopped == INTERRUPTED else seconds)
         counts = self._counts()
-        planned = self._policies(counts, set_size or self.set_size)
+        planned = self._policies(counts, set_size or self.set_size, deadline)
         if planned is None or len(planned.estimates) == 0:
             unseen = np.zeros((0, len(self.world.senses.observation)), np.int64)
             nothing = stationary_controllers(unseen, np.zeros((0, 0), np.int64))
@@ -104,12 +107,10 @@ class PqLearner(ExploringLearner[LearnedFront]):
         pooled = Pooling(self.experience, self._horizon).counts() if self._pools else None
         return pooled or counts_of(self.experience)
 
-    def _policies(self, counts: Counts, set_size: int) -> Planned | None:
+    def _policies(self, counts: Counts, set_size: int, deadline: float) -> Planned | None:
         if self.sets is not None:
             return Planned(*paper.recover_policies(self.sets, self.experience, self.world.discount))
-        seconds = max(self.learning_seconds - self.seconds, _LEAST_PLANNING_SECONDS)
-        seconds = min(seconds, _SECONDS_AFTER_CTRL_C) if self.stopped == INTERRUPTED else seconds
-        return weighted.plan_policies(counts, self.world.discount, set_size, clock() + seconds)
+        return weighted.plan_policies(counts, self.world.discount, set_size, deadline)
 
     def _make_room(self) -> None:
         super()._make_room()
@@ -132,7 +133,7 @@ class PqLearner(ExploringLearner[LearnedFront]):
         elif self._timeless is not None:
             self._timeless.review(self.experience)
         elif self.sets is None and self.options.exploration == "greedy" and self.steps > 0:
-            planned = self._policies(self._counts(), self.set_size)
+            planned = self._policies(self._counts(), self.set_size, clock() + self.learning_seconds - self.seconds)
             if planned is not None:
                 favour = weighted.favoured_choices(self.experience, planned.controllers)
                 self.explorer.favour[: len(favour)] = favour

@@ -118,6 +118,7 @@ class Pooling:
         ways, *paying = (_Pools(*each) for each in zip(self._cells, self._eras, strict=True))
         rewards = [_pooled_rewards(*each) for each in zip(self._cells[1:], paying, strict=True)]
         outcome_start, destination, count = self._pooled_links(ways)
+        visits = sum_by(ways.of_cell.ravel(), np.tile(self._cells[0].visits, 2))
         move_start = offsets(np.bincount(self._moves[:, 0], minlength=len(self._places)))
 
         states = entries = unknown = 0
@@ -148,10 +149,11 @@ class Pooling:
                     np.column_stack([each.error[pool] for each, pool in zip(rewards, pools[1:], strict=True)]),
                     np.diff(first),
                     target,
-                    count[outcomes],
+                    visits[pools[0]] if is_last else count[outcomes],
                 )
             )
-            places = following
+            if len(places := following) == 0:
+                break
         order, nothing = np.argsort(start_target), np.zeros((1, len(rewards)))
         root = layers[0][0][:0], [1], [0], nothing, nothing, [len(order)], start_target[order], self._starts[1][order]
         seen, sizes, action, mean, error, fan, target, count = map(np.concatenate, zip(*layers, root, strict=True))
@@ -180,6 +182,7 @@ class Pooling:
         return offsets(np.bincount(pool)), destination + END, sum_by(outcome, np.append([count, count], 1))
 
 
+@np.errstate(over="ignore")
 def _pooled_rewards(cells: Cells, pools: _Pools) -> _Rewards:
     pool, count, values = pools.of_cell.ravel(), np.tile(cells.visits, 2), np.tile(cells.mean[:, 0], 2)
     total, mean = sum_by(pool, count), np.empty(pools.count)

@@ -27,7 +27,7 @@ from momdp_dsl.learners.experience import (
 from momdp_dsl.learners.exploration import Explorer, decide, new_explorer, notice, observe, retune, roomy_explorer
 
 # Steps for each choice of the first experience: under chance, fewer teach it little, and with more it needs no help.
-_SPARSE, _DENSE = 4, 30
+_SPARSE, _DENSE = 4, 20
 
 
 class Side(NamedTuple):

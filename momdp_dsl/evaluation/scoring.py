@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.policies.controller import ControllerPolicy, Controllers
 from momdp_dsl.policies.policy import BatchPolicy, Situations
 from momdp_dsl.results.distribution import Distribution
+
+Found = TypeVar("Found")
 
 _LEAST_SECONDS = 0.7  # for each method, however late it is
 _EXACT_SHARE = 0.6  # of the time that is left
@@ -67,12 +69,8 @@ class Scoring:
 
     def returns(self, policy: BatchPolicy, utility: Utility) -> Distribution:
         """Raises Unending."""
-        found: list[Distribution | None] = [None]
-        self._exactly(lambda: found.append(exact_returns(self._source, policy, utility)))
-        if found[-1] is None:
-            self._by_sampling(lambda: found.append(sampled_returns(self._source, policy, self._limits(policy))))
-        assert found[-1] is not None
-        return found[-1]
+        exact = self._exactly(lambda: exact_returns(self._source, policy, utility))
+        return exact or self._by_sampling(lambda: sampled_returns(self._source, policy, self._limits(policy)))
 
     def front(self, controllers: Controllers, estimates: Floats) -> FrontScores:
         """If time runs out, those scored are the best by each estimate, and others from all over the front."""
@@ -118,15 +116,13 @@ class Scoring:
         if isinstance(source, OutsideEnv):
             watched = [self._played[index] for index in few]
         else:
-            watched, episodes = (
-                [_Watched(controllers, index) for index in few],
-                Copies(source.program, _WATCHED_EPISODES, 0),
-            )
+            watched = [_Watched(controllers, index) for index in few]
+            episodes = Copies(source.program, _WATCHED_EPISODES, 0)
             for policy in watched:
                 deque(islice(play(episodes, policy, source.program.discount), _WATCHED_STEPS), maxlen=0)
         return max(policy.unplanned / max(policy.steps, 1) for policy in watched)
 
-    def _exactly(self, job: Callable[[], None]) -> None:
+    def _exactly(self, job: Callable[[], Found]) -> Found | None:
         now = clock()
         deadline = now + max(_EXACT_SHARE * (self._deadline - now), _LEAST_SECONDS)
 
@@ -136,21 +132,22 @@ class Scoring:
 
         try:
             with progress.checking(check_the_time):
-                job()
+                return job()
         except _Overdue:
             self.stopped = f"{self._cause} cut exact scoring short"
         except KeyboardInterrupt:
             self._hurry()
             self.stopped = f"{INTERRUPTED} cut exact scoring short"
+        return None
 
-    def _by_sampling(self, job: Callable[[], None]) -> None:
+    def _by_sampling(self, job: Callable[[], Found]) -> Found:
         self._deadline, self.has_sampled = max(self._deadline, clock() + _LEAST_SECONDS), True
         try:
-            job()
+            return job()
         except KeyboardInterrupt:
             self._hurry()
             self.stopped = f"{INTERRUPTED} cut scoring short"
-            job()
+            return job()
 
     def _hurry(self) -> None:
         self._deadline, self._cause = clock() + _LEAST_SECONDS, INTERRUPTED

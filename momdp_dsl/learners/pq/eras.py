@@ -1,8 +1,7 @@
 """Which steps of an episode may share their counts.
 
-A *move* is an action in one place, whatever the step, and a *cell* is a move at one step. An *era* is a set of steps
-between which the tests find no difference. They look at residuals: how far each sample lies from the mean of its move,
-in that move's standard deviations. A difference may be
+An *era* is a set of steps between which the tests find no difference. They look at residuals: how far each sample lies
+from the mean of its move (see moves.py), in that move's standard deviations. A difference may be
 
 - a shift of all moves alike, from some step on, at single steps or with a period. It splits the era there;
 - a change of many moves, each in its own way. It halves the era;

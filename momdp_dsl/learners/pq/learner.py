@@ -88,7 +88,8 @@ class PqLearner(ExploringLearner[LearnedFront]):
         controllers, estimates, cut, doubts = planned
         if not self._is_well_estimated:
             doubts = unsettled(counts.unknown, counts.visits, has_chance(self.experience)) + doubts
-        stopped, seed, update = self.stopped or self._at_the_cap() or cut, self.options.seed, self.options.update
+        stopped = self.stopped or "; ".join(filter(None, [self._at_the_cap(), cut])) or None
+        seed, update = self.options.seed, self.options.update
         return LearnedFront(controllers, estimates, self.steps, self.episodes, seed, update, stopped, doubts)
 
     def _last_snapshot(self) -> LearnedFront:
@@ -100,7 +101,7 @@ class PqLearner(ExploringLearner[LearnedFront]):
 
     def _at_the_cap(self) -> str | None:
         if self._adaptive and self.steps >= self.last_step and not self._is_well_estimated:
-            return f"reached the default budget's cap of {self.steps:,} steps; set steps to go on"
+            return f"reached the default budget's cap of {self.steps:,} steps (set steps for more)"
         return None
 
     def _counts(self) -> Counts:

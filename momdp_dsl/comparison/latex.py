@@ -9,7 +9,7 @@ from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.base.tables import latex_text
 from momdp_dsl.base.text import nearest, printable
 from momdp_dsl.comparison.summaries import Tally
-from momdp_dsl.comparison.text import against, cells_of, heading, legend, notes_on, run_count
+from momdp_dsl.comparison.text import against, cells_of, heading, legend, marked, notes_on, run_count
 from momdp_dsl.planning.goal import rounding_of
 
 _UP, _DOWN = r"$\uparrow$", r"$\downarrow$"
@@ -62,7 +62,7 @@ def _rows(tally: Tally, names: Sequence[str]) -> Iterator[str]:
     for label, runs in groups.items():
         cells = cells_of(tally, runs)
         scores = (_cell(cells.get(name), is_best=label in best[name]) for name in names)
-        yield _row([latex_text(label), run_count(runs), *scores])
+        yield _row([latex_text(marked(label, runs)), run_count(runs), *scores])
 
 
 def _best_labels(tally: Tally, name: str) -> set[str]:

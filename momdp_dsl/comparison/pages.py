@@ -8,7 +8,7 @@ import numpy as np
 from momdp_dsl.comparison.jobs import file_stem
 from momdp_dsl.comparison.scores import Scores
 from momdp_dsl.comparison.summaries import Estimate, ScoredRun, Tally, estimate
-from momdp_dsl.comparison.text import SCALES, TITLES, against, heading
+from momdp_dsl.comparison.text import SCALES, TITLES, against, heading, marked
 from momdp_dsl.views.curves import Page, Panel, Series
 
 MOST_PAGES = 40
@@ -55,7 +55,8 @@ def _sweep_page(line: list[Tally], name: str) -> Page:
     for score in (*line[0].score_names, "seconds"):
         ceilings = [tally.yardstick.ceilings.get(score) for tally in line]
         finals = {
-            label: [_of_all([each.final.get(score) for each in runs[label]]) for runs in groups] for label in groups[0]
+            marked(label, first): [_of_all([each.final.get(score) for each in runs[label]]) for runs in groups]
+            for label, first in groups[0].items()
         }
         series = [_capped(_series(label, across, found, score), ceilings) for label, found in finals.items()]
         panels.append(Panel(name, TITLES[score], series, logarithmic, ticks=ticks))
@@ -63,7 +64,7 @@ def _sweep_page(line: list[Tally], name: str) -> Page:
 
 
 def _case_page(tally: Tally, target: float, logarithmic: bool) -> Page:
-    groups = {label: [each for each in runs if each.curve] for label, runs in tally.by_label().items()}
+    groups = {marked(label, runs): [each for each in runs if each.curve] for label, runs in tally.by_label().items()}
     marks: Scores = {"gap": 100 * target} if tally.truth != "best found" else {}
     if len(best := tally.yardstick.best):
         marks |= {"expected_utility": best[0, 0], "hypervolume": tally.yardstick.best_hypervolume}

@@ -102,6 +102,11 @@ def _rounded(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
+def marked(label: str, runs: Sequence[ScoredRun]) -> str:
+    """For a table or a figure that will be seen without its notes."""
+    return f"{label} (unchecked)" if any(each.evaluation == "unchecked" for each in runs) else label
+
+
 def notes_on(tally: Tally) -> list[str]:
     return [note for label, runs in tally.by_label().items() for note in _notes(label, runs)]
 

@@ -52,9 +52,9 @@ def additive_epsilon(points: Points, truth: Points, *, ranges: ArrayLike | None 
     return indicators.additive_epsilon(found, best, scale)
 
 
-def igd(points: Points, truth: Points) -> float:
+def igd(points: Points, truth: Points, *, senses: Senses = None) -> float:
     """The inverted generational distance: the mean Euclidean distance from a point of `truth` to the nearest point."""
-    found, best = _maximised(points, truth, None)
+    found, best = _maximised(points, truth, senses)
     return indicators.inverted_generational_distance(found, best) if len(found) else math.inf
 
 
@@ -70,6 +70,8 @@ def utility_loss(points: Points, truth: Points, *, weights: ArrayLike | None = N
     )
     if len(rows) == 0:
         raise MomdpError("`weights` has no row")
+    if (rows < 0).any():
+        raise MomdpError("`weights` cannot be negative", "a minimised objective counts against by its sense")
     if len(found) == 0:
         return math.inf
     losses = indicators.best_weighted_sums(best, rows) - indicators.best_weighted_sums(found, rows)

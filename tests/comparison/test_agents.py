@@ -167,7 +167,7 @@ def test_an_agent_that_names_a_utility_is_scored_on_it(found):
 
 def test_values_without_policies_are_marked_and_win_nothing(found, first_table):
     assert rows(found["scores"], "evaluation", algo="my_agents:boaster") == [("unchecked",)] * 2
-    assert r"my\_agents:boaster & 2 & $50$ &" in first_table
+    assert r"my\_agents:boaster (unchecked) & 2 & $50$ &" in first_table
 
 
 def test_an_agent_that_raises_dies_or_hangs_loses_no_other_run(command, found):

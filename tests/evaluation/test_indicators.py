@@ -39,6 +39,7 @@ def test_no_points_are_infinitely_far():
         (lambda: md.hypervolume([(1, 2)], (0, 0), senses=["max", "min"]), 'needs "maximize" or "minimize"'),
         (lambda: md.hypervolume(md.solve(DENT), senses=SENSES[::-1]), "the senses disagree"),
         (lambda: md.igd([(1, math.nan)], [(1, 1)]), "`points` must have rows of 2 finite"),
+        (lambda: md.utility_loss([(1, 1)], [(1, 1)], weights=[(-1, 2)]), "cannot be negative"),
         (lambda: md.igd([(1, 1)], []), "`truth` has no point"),
         (lambda: md.igd([(1, 1)], md.solve("fair_lottery", "esr")), "and is a UtilityResult"),
         (lambda: md.additive_epsilon([(1, 1)], [(1, 1)], ranges=(1, 0)), "2 positive numbers"),

@@ -9,6 +9,7 @@ import momdp_dsl as md
 from momdp_dsl.base import progress
 from momdp_dsl.evaluation import scoring
 from momdp_dsl.learners.pq import learner
+from momdp_dsl.results.learned import UNSETTLED
 
 RISKY = """
     maximize gain; minimize loss
@@ -39,7 +40,19 @@ def test_an_unseen_catastrophe_shows_as_a_disagreement(algo, tmp_path):
 
 @pytest.mark.parametrize("algo", ["pq", "linear-q"])
 def test_untried_actions_are_a_doubt(algo):
-    assert "The budget ended before the estimates settled" in beginnings(md.solve("fruit_tree", algo, steps=120))
+    assert UNSETTLED in beginnings(md.solve("fruit_tree", algo, steps=120))
+
+
+@pytest.mark.parametrize("steps", [2_000, 5_000, 10_000, 30_000])
+def test_a_prize_at_one_step_is_found_or_doubted(steps):
+    spec = md.loads("""
+        maximize gain; horizon 60; var x: 0..29 = 0
+        action up { x = min(x + 1, 29) }
+        action stay { }
+        action sell when x > 0 { gain += x + (150 if now == 40 and x == 20 else 0); x = 0 }
+    """)
+    result = md.solve(spec, "pq", steps=steps)
+    assert result.front.item() > 150 or (steps < 30_000 and beginnings(result) == [UNSETTLED])
 
 
 @pytest.mark.parametrize("is_outside", [False, True])

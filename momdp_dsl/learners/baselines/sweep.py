@@ -9,6 +9,7 @@ from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.learners.baselines.ranking import NO_CHOICE
 from momdp_dsl.learners.baselines.tabular import TabularLearner, TabularOptions
+from momdp_dsl.learners.budget import unsettled_in
 from momdp_dsl.learners.experience import NO_OUTCOME, ROOT, START, Experience, live_states, observations
 from momdp_dsl.learners.weights import PER_OBJECTIVE
 from momdp_dsl.policies.controller import stationary_controllers
@@ -58,7 +59,7 @@ class SweepLearner(TabularLearner[LearnedFront]):
         controllers = stationary_controllers(observations(experience, known), actions)
         estimates, seed = self._estimates()[kept], self.options.seed
         return LearnedFront(
-            controllers, estimates, self.steps, self.episodes, seed, self.update, self.stopped, self._doubts()
+            controllers, estimates, self.steps, self.episodes, seed, self.update, self.stopped, unsettled_in(experience)
         )
 
 

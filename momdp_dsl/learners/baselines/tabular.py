@@ -9,8 +9,7 @@ from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Floats, Ints, gather_runs
 from momdp_dsl.learners.baselines.ranking import NO_CHOICE, Ranking, best_of_each
 from momdp_dsl.learners.baselines.table import AGENT, new_table, roomy_table
-from momdp_dsl.learners.budget import has_chance, unsettled
-from momdp_dsl.learners.experience import ENTRIES_PER_STATE, START, choice_count
+from momdp_dsl.learners.experience import ENTRIES_PER_STATE, START
 from momdp_dsl.learners.exploring import ExploringLearner, ExploringOptions
 from momdp_dsl.learners.learner import LARGEST, Learned
 
@@ -51,10 +50,6 @@ class TabularLearner(ExploringLearner[Learned]):
         if cause is not None and self.steps == 0:
             raise LimitError(f"the learner {cause}")
         return cause
-
-    def _doubts(self) -> tuple[str, ...]:
-        visits = self.experience.choices["visits"][START + 1 : choice_count(self.experience)]
-        return unsettled(int((visits == 0).sum()), visits[visits > 0], has_chance(self.experience))
 
     def _greedy_choices(self, states: Ints) -> Ints:
         """Settings x states: the best choice with nothing accrued, or NO_CHOICE where none has been tried."""

@@ -20,6 +20,7 @@ from momdp_dsl.kernels.rows import MISSING, RowTable, add_rows, find_rows, new_t
 from momdp_dsl.learners.baselines.ranking import NO_CHOICE, best_of_each, ranking_by_utility
 from momdp_dsl.learners.baselines.table import latest_returns
 from momdp_dsl.learners.baselines.tabular import TabularLearner, TabularOptions
+from momdp_dsl.learners.budget import unsettled_in
 from momdp_dsl.learners.experience import observations
 from momdp_dsl.learners.exploring import EXPLORATION_HELP, Exploration
 from momdp_dsl.learners.scores import RECENT_EPISODES, mean_utility, where_defined
@@ -122,5 +123,5 @@ class WelfareLearner(TabularLearner[LearnedPolicy]):
             method="the utility of the expected return",
             device="cpu",
             stopped=self.stopped,
-            doubts=self._doubts(),
+            doubts=unsettled_in(self.experience),
         )

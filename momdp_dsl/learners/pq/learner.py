@@ -6,7 +6,7 @@ import numpy as np
 
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.jit import clock
-from momdp_dsl.learners.budget import has_chance, unsettled, well_estimated
+from momdp_dsl.learners.budget import has_ample_visits, has_chance, unsettled, unsettled_in, well_estimated
 from momdp_dsl.learners.experience import ROOT
 from momdp_dsl.learners.exploring import ExploringLearner
 from momdp_dsl.learners.learner import UNLIMITED
@@ -27,6 +27,7 @@ _HURRIED_SET_SIZE = 8
 _LONGEST_POOLED = 10_000  # steps of a horizon
 _STEPPING_SHARE, _LEAST_PLANNING_SECONDS = 0.6, 0.1  # of the time for learning, under the weighted update
 _SECONDS_AFTER_CTRL_C = 1.0
+_STEP_BY_STEP = "steps share their counts, and what happens at one alone may have been missed. Counting each apart, "
 _NO_POLICY = (
     "no policy has been seen to end (truncation is no ending); "
     "if one can, give it more steps, and otherwise a discount below 1"
@@ -87,7 +88,8 @@ class PqLearner(ExploringLearner[LearnedFront]):
             planned = Planned(nothing, np.zeros((0, self.world.objectives)), _NO_POLICY)
         controllers, estimates, cut, doubts = planned
         if not self._is_well_estimated:
-            doubts = unsettled(counts.unknown, counts.visits, has_chance(self.experience)) + doubts
+            own = unsettled(counts.unknown, counts.visits, has_chance(self.experience))
+            doubts = (own or (unsettled_in(self.experience, _STEP_BY_STEP) if self._pools else ())) + doubts
         stopped = self.stopped or "; ".join(filter(None, [self._at_the_cap(), cut])) or None
         seed, update = self.options.seed, self.options.update
         return LearnedFront(controllers, estimates, self.steps, self.episodes, seed, update, stopped, doubts)
@@ -142,7 +144,7 @@ class PqLearner(ExploringLearner[LearnedFront]):
     def _is_well_pooled(self) -> bool:
         if self._timeless is None or self._step_matters or not has_chance(self.experience):
             return False
-        if not self._timeless.has_enough(self.experience):
+        if not has_ample_visits(self._timeless.experience, self.experience):
             return False
         self._step_matters = not Pooling(self.experience, self._horizon).is_step_free  # more steps will not undo that
         return not self._step_matters

@@ -14,7 +14,7 @@ from momdp_dsl.compiler.simulator import ENDED, Simulator, mask_words, pack_mask
 from momdp_dsl.envs.world import PAUSE, RESUMED, Agent, Senses, World, drive
 from momdp_dsl.kernels.arrays import Ints
 from momdp_dsl.kernels.jit import inline, kernel
-from momdp_dsl.learners.budget import has_ample_visits, has_chance
+from momdp_dsl.learners.budget import finds_new_states, has_chance
 from momdp_dsl.learners.experience import (
     ROOT,
     START,
@@ -26,8 +26,9 @@ from momdp_dsl.learners.experience import (
 )
 from momdp_dsl.learners.exploration import Explorer, decide, new_explorer, notice, observe, retune, roomy_explorer
 
-# Steps for each choice of the first experience: under chance, fewer teach it little, and with more it needs no help.
-_SPARSE, _DENSE = 4, 20
+# In steps for each choice, without chance and with it: what it wants for itself; below what the first experience learns
+# little; and from what on that needs no help.
+_WANTED, _SPARSE, _DENSE = (4, 400), (1, 4), 20
 
 
 class Side(NamedTuple):
@@ -50,15 +51,12 @@ class Timeless:
         self.explorer = roomy_explorer(self.explorer, self.experience)
 
     def review(self, timed: Experience) -> None:
-        """It leads while the first experience is sparse, and then takes turns until that is dense."""
-        density = timed.walk[0].steps / choice_count(timed)
-        self._leads = 0 < density < (_DENSE if not self._leads else _SPARSE if has_chance(timed) else 1)
+        """While it has much to learn, it leads where the first experience is sparse, and then takes turns."""
+        steps, by_chance = timed.walk[0].steps, has_chance(timed)
+        is_learning = finds_new_states(self.experience) or steps < _WANTED[by_chance] * choice_count(self.experience)
+        self._leads = is_learning and 0 < steps / choice_count(timed) < (_SPARSE[by_chance] if self._leads else _DENSE)
         if self._leads:
             retune(self.explorer, self.experience, self._world.discount)
-
-    def has_enough(self, timed: Experience) -> bool:
-        """Whether to stop, provided that the step changes nothing."""
-        return timed.walk[0].steps >= _DENSE * choice_count(timed) and has_ample_visits(self.experience)
 
     def explore(self, timed: Experience, explorer: Explorer) -> None:
         for name in ("last_step", "last_episode", "episode_steps"):

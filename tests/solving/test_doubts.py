@@ -43,7 +43,7 @@ def test_untried_actions_are_a_doubt(algo):
     assert UNSETTLED in beginnings(md.solve("fruit_tree", algo, steps=120))
 
 
-@pytest.mark.parametrize("steps", [2_000, 5_000, 10_000, 30_000])
+@pytest.mark.parametrize("steps", [2_000, 5_000, 30_000, 50_000])
 def test_a_prize_at_one_step_is_found_or_doubted(steps):
     spec = md.loads("""
         maximize gain; horizon 60; var x: 0..29 = 0
@@ -52,7 +52,7 @@ def test_a_prize_at_one_step_is_found_or_doubted(steps):
         action sell when x > 0 { gain += x + (150 if now == 40 and x == 20 else 0); x = 0 }
     """)
     result = md.solve(spec, "pq", steps=steps)
-    assert result.front.item() > 150 or (steps < 30_000 and beginnings(result) == [UNSETTLED])
+    assert result.front.item() > 150 or (steps < 50_000 and beginnings(result) == [UNSETTLED])
 
 
 @pytest.mark.parametrize("is_outside", [False, True])

@@ -16,8 +16,8 @@ from momdp_dsl.compiler.utility import Utility
 from momdp_dsl.envs.world import World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.rows import number_rows
+from momdp_dsl.learners.baselines.acting import AGENT, new_actor
 from momdp_dsl.learners.baselines.perceptron import Adam, Layers, backward, forward, log_softmax, new_layers
-from momdp_dsl.learners.baselines.rollouts import AGENT, NO_ACTION, longer, new_actor, new_rollouts
 from momdp_dsl.learners.features import (
     MOST_KNOTS,
     Encoder,
@@ -30,6 +30,7 @@ from momdp_dsl.learners.features import (
 )
 from momdp_dsl.learners.learner import BATCH, LARGEST, Learner, LearnerOptions, usual_episode_steps
 from momdp_dsl.learners.memo import bits
+from momdp_dsl.learners.rollouts import NO_ACTION, longer, new_rollouts
 from momdp_dsl.learners.scores import RECENT_EPISODES, where_defined
 from momdp_dsl.policies.accruing import AccruingPolicy
 from momdp_dsl.policies.policy import Policies

@@ -21,11 +21,11 @@ from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import float_keys, number_rows
 from momdp_dsl.learners.baselines.gradient import Batch, GradientLearner, GradientOptions
 from momdp_dsl.learners.baselines.perceptron import Adam, Layers, backward, forward, log_softmax, new_layers
-from momdp_dsl.learners.baselines.rollouts import NO_ACTION
 from momdp_dsl.learners.cdqn.options import GRID_ATOMS
 from momdp_dsl.learners.cdqn.supports import Grid, check_size, nearest_atoms
 from momdp_dsl.learners.features import Encoder, Singles, steps_and_accrued
 from momdp_dsl.learners.projection import onto_grid
+from momdp_dsl.learners.rollouts import NO_ACTION
 from momdp_dsl.learners.scores import RECENT_EPISODES, Scorer, bounds_around
 from momdp_dsl.results.distribution import Distribution
 

@@ -1,4 +1,4 @@
-"""Whole episodes, with actions drawn from the actor's softmax.
+"""Episodes of a learner with a network, as a kernel writes them down.
 
 There is a row for each situation met, so an episode has one more row than steps. Its last row has no action.
 """
@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momdp_dsl.compiler.simulator import ENDED, RUNNING, Simulator
-from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, Agent, Senses, World, drive
+from momdp_dsl.compiler.simulator import ENDED, RUNNING
+from momdp_dsl.envs.world import Senses, World
 from momdp_dsl.kernels.arrays import Bools, Floats, Ints, grown
-from momdp_dsl.kernels.jit import inline, kernel
+from momdp_dsl.kernels.jit import inline
 from momdp_dsl.kernels.random import RandomState, new_random, uniform
-from momdp_dsl.learners.baselines.perceptron import Layers, propagate
 from momdp_dsl.learners.experience import Records, records
-from momdp_dsl.learners.features import Encoder, Singles, encode
+from momdp_dsl.learners.features import Singles
 from momdp_dsl.policies.accruing import accrue
 
 NO_ACTION = -1
@@ -29,18 +28,6 @@ class Rollouts(NamedTuple):
     actions: Ints
     rewards: Floats  # of the row's action
     ended: Bools  # the episode ended here, and was not just cut
-
-
-class Actor(NamedTuple):
-    """The network that acts, and room for it to work on one situation."""
-
-    knots: Floats
-    starts: Ints
-    inputs: Singles
-    outputs: Singles
-    features: Singles
-    hidden: Singles
-    logits: Singles
 
 
 def new_rollouts(world: World, seed: int, batch_size: int, episode_steps: int) -> Rollouts:
@@ -63,31 +50,8 @@ def longer(rollouts: Rollouts) -> Rollouts:
     return Rollouts(rollouts.walk, rollouts.random, *(grown(part, len(part) + 1) for part in rollouts[2:]))
 
 
-def new_actor(encoder: Encoder, layers: Layers) -> Actor:
-    room = (np.zeros((1, size), np.float32) for size in (encoder.size, *layers.outputs.shape))
-    return Actor(*encoder, *layers, *room)
-
-
 @inline
-def _respond(senses: Senses, event: int, rollouts: Rollouts, actor: Actor) -> int:
-    walk = rollouts.walk[0]
-    if event != RESUMED:
-        _add_row(senses, event, rollouts)
-    if walk.steps >= walk.last_step or walk.rows == len(rollouts.actions):
-        return PAUSE
-    if not walk.live:
-        return PAUSE if walk.steps >= walk.due else RESET
-    row = walk.rows - 1
-    for index in range(actor.features.shape[1]):
-        actor.features[0, index] = 0.0
-    encode(actor.knots, actor.starts, rollouts.situations[row : row + 1], actor.features)
-    propagate(actor.inputs, actor.outputs, actor.features, actor.hidden, actor.logits)
-    rollouts.actions[row] = _draw(actor.logits[0], rollouts.masks[row], rollouts.random)
-    return rollouts.actions[row]
-
-
-@inline
-def _add_row(senses: Senses, event: int, rollouts: Rollouts) -> None:
+def add_situation(senses: Senses, event: int, rollouts: Rollouts) -> None:
     walk, situations, clock = rollouts.walk[0], rollouts.situations, len(senses.observation)
     row = walk.rows
     for column in range(situations.shape[1]):
@@ -110,7 +74,7 @@ def _add_row(senses: Senses, event: int, rollouts: Rollouts) -> None:
 
 
 @inline
-def _draw(logits: Singles, mask: Bools, random: RandomState) -> int:
+def draw_action(logits: Singles, mask: Bools, random: RandomState) -> int:
     """Overwrites the logits with odds."""
     top, total, last = -math.inf, 0.0, 0
     for action in range(len(mask)):
@@ -125,11 +89,3 @@ def _draw(logits: Singles, mask: Bools, random: RandomState) -> int:
         if ticket < 0:
             return action
     return last
-
-
-@kernel
-def _simulate(simulator: Simulator, senses: Senses, rollouts: Rollouts, actor: Actor) -> int:
-    return drive(_respond, simulator, senses, (rollouts, actor))
-
-
-AGENT = Agent(kernel(_respond), _simulate)

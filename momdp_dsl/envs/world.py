@@ -8,7 +8,7 @@ and any Gymnasium environment.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from momdp_dsl.compiler import simulator as simulation
 from momdp_dsl.compiler.program import Program
@@ -45,6 +45,7 @@ class World(ABC):
     senses: Senses
     discount: float
     horizon: int | None  # where there is one, observations end in the step count
+    compiled: ClassVar[bool] = False  # its steps need no Python, so millions of them are cheap
 
     @property
     def actions(self) -> int:
@@ -80,6 +81,7 @@ def drive(respond: Callable[..., int], simulator: Simulator, senses: Senses, mem
 class _SimulatedWorld(World):
     program: Program
     simulator: Simulator
+    compiled = True
 
     def run(self, agent: Agent, *memory: Any) -> None:
         if agent.simulate(self.simulator, self.senses, *memory) == FAILED:

@@ -1,6 +1,6 @@
 """MO-CDQN: its accuracy over ten seeds, its speed beside MORL-Baselines' EUPG, and a model too large to enumerate.
 
-Run `python -m benchmarks.cdqn [accuracy] [large] [speed]`. The speed part needs the `bench` extra.
+Run `python -m benchmarks.cdqn [accuracy] [hard] [large] [speed]`. The speed part needs the `bench` extra.
 """
 
 import os
@@ -21,6 +21,7 @@ from momdp_dsl.policies.accruing import AccruingPolicy
 
 SEEDS = range(10)
 NEW_SPECS = sorted((Path(__file__).parents[1] / "tests" / "learners" / "cdqn" / "specs").glob("*.momdp"))
+SPECS = Path(__file__).with_name("specs")
 EUPG_SECONDS = 300
 # Upkeep is free up to a budget for each episode, and dear beyond it.
 BUDGET_UTILITY = "output - 10 * max(upkeep - 8, 0)"
@@ -100,6 +101,43 @@ def accuracy() -> None:
                 f"| {case.name} | {case.loss.__name__} | {case.target:.0%} | {statistics.median(losses):.2%} "
                 f"| {max(losses):.2%} | {variation} | {sum(map(case.met_by, losses, variations))} of {len(SEEDS)} "
                 f"| {statistics.median(seconds):.1f} |",
+                flush=True,
+            )
+
+
+class HardCase(NamedTuple):
+    spec: str | Path
+    target: float  # of the expected utility
+    constants: dict[str, float] | None = None
+    utility: str | None = None
+
+    def run(self, seed: int) -> tuple[float, float, bool]:
+        """The expected utility, the seconds, and whether the result has doubts."""
+        learned = md.solve(self.spec, "cdqn", constants=self.constants, utility=self.utility, seed=seed)
+        return learned.utility, learned.seconds, bool(learned.doubts)
+
+
+HARD_CASES = [
+    HardCase(SPECS / "rare.momdp", -17.501),
+    HardCase(SPECS / "rare_grid.momdp", -150),
+    HardCase(SPECS / "corridor.momdp", 36.33, {"n": 100}),
+    HardCase(SPECS / "long_inventory.momdp", -555),
+    HardCase(SPECS / "five.momdp", 9.2),
+    HardCase(SPECS / "noisy.momdp", 14.3),
+    HardCase("four_room", 9.7, {"discount": 0.99}, "squares + triangles + circles"),
+]
+
+
+def hard() -> None:
+    print("| Case | Target | Median | Worst seed | Seeds that meet it | With doubts | Most seconds |")
+    print("|---|---|---|---|---|---|---|")
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        for case, runs in [(case, pool.map(case.run, SEEDS)) for case in HARD_CASES]:
+            utilities, seconds, doubted = zip(*runs, strict=True)
+            print(
+                f"| {Path(case.spec).stem} | {case.target:g} | {statistics.median(utilities):.5g} "
+                f"| {min(utilities):.5g} | {sum(utility >= case.target for utility in utilities)} of {len(SEEDS)} "
+                f"| {sum(doubted)} | {max(seconds):.0f} |",
                 flush=True,
             )
 
@@ -188,7 +226,7 @@ def speed() -> None:
 
 
 def main() -> None:
-    parts = {"accuracy": accuracy, "large": large, "speed": speed}
+    parts = {"accuracy": accuracy, "hard": hard, "large": large, "speed": speed}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

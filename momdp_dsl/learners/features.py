@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momdp_dsl.kernels.arrays import Floats, Ints, offsets
-from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.kernels.jit import inline, kernel
 from momdp_dsl.policies.stored import Parts, require
 
 Singles = NDArray[np.float32]
@@ -48,7 +48,8 @@ class Encoder(NamedTuple):
         return features
 
 
-def fit_encoder(situations: Floats, objectives: int) -> Encoder:
+def fit_encoder(situations: Floats, objectives: int, usual: Floats | None = None) -> Encoder:
+    """A column with many values gets knots at the quantiles of `usual` situations, or without them at even gaps."""
     columns = situations.shape[1]
     allowed = max(2, MOST_KNOTS // columns)
     knots = []
@@ -57,6 +58,9 @@ def fit_encoder(situations: Floats, objectives: int) -> Encoder:
         names_states = column < columns - objectives - 1 and (distinct % 1 == 0).all()
         if len(distinct) > min(allowed, _FEW_OBSERVED if names_states else _FEW_DERIVED):
             distinct = np.linspace(distinct[0], distinct[-1], min(allowed, _SPACED_KNOTS))
+            if usual is not None:
+                inner = np.quantile(usual[:, column], np.linspace(0.01, 0.99, min(allowed - 2, _SPACED_KNOTS)))
+                distinct = _distinct(np.concatenate([distinct[[0, -1]], inner]))
         knots.append(distinct)
     return Encoder(np.concatenate(knots), offsets(np.array([len(column) for column in knots])))
 
@@ -102,6 +106,16 @@ def encode(knots: Floats, starts: Ints, situations: Floats, features: Singles) -
             share = (value - knots[above - 1]) / (knots[above] - knots[above - 1])
             features[row, above - 1], features[row, above] = 1 - share, share
             features[row, len(knots) + column] = 2 * (value - knots[first]) / (knots[last] - knots[first]) - 1
+
+
+@inline
+def add_product(row: Singles, matrix: Singles, sums: Singles) -> None:
+    """Add `row @ matrix`, skipping the zeros that most features and many hidden units are."""
+    for index in range(len(row)):
+        factor = row[index]
+        if factor != 0:
+            for column in range(matrix.shape[1]):
+                sums[column] += factor * matrix[index, column]
 
 
 def restored_encoder(parts: Parts) -> Encoder:

@@ -74,7 +74,7 @@ def add_situation(senses: Senses, event: int, rollouts: Rollouts) -> None:
 
 
 @inline
-def draw_action(logits: Singles, mask: Bools, random: RandomState) -> int:
+def draw_action(logits: Singles | Floats, mask: Bools, random: RandomState) -> int:
     """Overwrites the logits with odds."""
     top, total, last = -math.inf, 0.0, 0
     for action in range(len(mask)):

@@ -9,8 +9,9 @@ import momdp_dsl as md
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.world import RESET
-from momdp_dsl.learners.cdqn.replay import Replay
+from momdp_dsl.learners.cdqn.outcomes import Outcomes
 from momdp_dsl.learners.pq import PqLearner, PqOptions
+from momdp_dsl.learners.rollouts import add_situation, new_rollouts
 
 
 class Treadmill(gymnasium.Env):
@@ -160,15 +161,17 @@ def test_every_kind_of_learner_takes_only_offered_actions(options):
 
 
 def test_cdqn_does_not_train_on_a_step_that_hid_the_next_mask():
-    world, random = world_of_env(Ring(), 0.5, 0, real=True), np.random.default_rng(0)
-    replay = Replay(world.senses, 0.5)
+    world = world_of_env(Ring(), 0.5, 0, real=True)
+    outcomes = Outcomes(world, np.random.default_rng(0))
     for episode in range(3):
-        world._perform(RESET)
-        assert not list(replay.batches(1, 8, random))
-        replay.add(np.zeros(4), 0, world.senses, world._perform(0))
-        assert world.senses.mask.any() == (episode == 2)
-    (batch,) = replay.batches(1, 8, random)
-    assert (batch.masks.tolist(), batch.ended.any()) == ([[False, True, False]] * 8, False)
+        rollouts = new_rollouts(world, 0, 1, 1)
+        add_situation(world.senses, world._perform(RESET), rollouts)
+        rollouts.actions[0] = 0
+        add_situation(world.senses, world._perform(0), rollouts)
+        outcomes.count(rollouts, slice(2))
+        assert world.senses.mask.any() == len(outcomes) == (episode == 2)
+    drawn = outcomes.draw(np.array([0]), np.array([1]), np.zeros(1))
+    assert outcomes.masks[drawn.places].tolist() == [[False, True, False]]
 
 
 def test_a_wrappers_mask_narrows_the_one_in_info():

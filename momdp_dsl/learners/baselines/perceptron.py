@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momdp_dsl.kernels.jit import inline, kernel
-from momdp_dsl.learners.features import Encoder, Singles
+from momdp_dsl.learners.features import Encoder, Singles, add_product
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8  # Adam's usual ones
 _VANISHED = 1e-30  # smaller moments would soon be subnormal, which is slow
@@ -95,8 +95,4 @@ def _multiply(left: Singles, right: Singles, product: Singles) -> None:
 def _row_times(row: Singles, matrix: Singles, product: Singles) -> None:
     for column in range(matrix.shape[1]):
         product[column] = 0.0
-    for index in range(len(row)):
-        factor = row[index]
-        if factor != 0:
-            for column in range(matrix.shape[1]):
-                product[column] += factor * matrix[index, column]
+    add_product(row, matrix, product)

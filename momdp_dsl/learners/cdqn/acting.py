@@ -1,119 +1,144 @@
-"""Taking steps in the world, by softmax over the actions' values."""
+"""Taking steps in the world. An episode is led by a scout, or by the network's values."""
 
 import math
-from bisect import bisect
-from collections import deque
-from itertools import accumulate
 
 import numpy as np
 
-from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.compiler.simulator import ENDED, RUNNING, Simulator
-from momdp_dsl.compiler.utility import Utility
-from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, TRUNCATED, Agent, Senses, World, perform
-from momdp_dsl.kernels.arrays import Bools, Floats, Ints
-from momdp_dsl.kernels.jit import kernel
+from momdp_dsl.compiler.simulator import Simulator
+from momdp_dsl.envs.world import PAUSE, RESET, RESUMED, Agent, Senses, World, drive
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints, grown
+from momdp_dsl.kernels.jit import inline, inner, kernel
+from momdp_dsl.kernels.random import uniform
+from momdp_dsl.learners.cdqn.guide import Guide, new_guide, value_actions
 from momdp_dsl.learners.cdqn.network import Network
-from momdp_dsl.learners.cdqn.novelty import Novelty
-from momdp_dsl.learners.cdqn.replay import Replay
-from momdp_dsl.learners.learner import usual_episode_steps
-from momdp_dsl.learners.scores import RECENT_EPISODES, mean_utility
-from momdp_dsl.policies.accruing import accrue
+from momdp_dsl.learners.cdqn.scouting import (
+    Scout,
+    arrive,
+    is_in_new_state,
+    is_retired,
+    new_scout,
+    overrule,
+    retuned_scout,
+    roomy_scout,
+    suggest,
+)
+from momdp_dsl.learners.experience import Records, records
+from momdp_dsl.learners.rollouts import Rollouts, add_situation, draw_action, longer, new_rollouts
 
-_LAST_GREED = 5.0  # see `softmax_odds`; it rises from 0
-_FIRST_SCOUTS = 0.5  # the share of episodes that follow novelty; it falls to 0
-_SCOUT_GREED = 100.0
+SOFTMAX, SCOUT, GREEDY = range(3)  # what leads an episode
+
+_FIRST_ROWS = 256
+_UTTER_GREED = 1e12
 
 
 class Actor:
-    """Runs episodes, and keeps their steps in `replay`."""
+    """Runs episodes, and leaves them in `rollouts`."""
 
-    def __init__(self, world: World, utility: Utility, episode_steps: int | None, random: np.random.Generator) -> None:
-        self.replay = Replay(world.senses, world.discount)
-        self.steps = self.episodes = 0
-        self.starts: deque[tuple[Floats, Bools]] = deque(maxlen=RECENT_EPISODES)  # situations and masks
-        self._world, self._utility, self._random = world, utility, random
-        self._episode_steps = episode_steps or usual_episode_steps(world)
-        self._returns: deque[Floats] = deque(maxlen=RECENT_EPISODES)
-        self._exchange = np.zeros(2, np.int64)
-        self._step, self._accrued = 0, np.zeros(world.objectives)
-        self._novelty, self._scouting = Novelty(world), False
-        self.follow(None, 0.0)
+    def __init__(self, world: World, network: Network, episode_steps: int, seed: int) -> None:
+        self.rollouts = new_rollouts(world, seed, _FIRST_ROWS, episode_steps)
+        self.leaders = np.zeros(len(self.rollouts.actions), np.int64)  # of each row's episode
+        self.scout = new_scout(world, seed + 1)
+        self._world, self._guide = world, new_guide(network)
+        self._plans = records(
+            1,
+            leader=int,
+            greed=float,
+            least_greed=float,
+            greed_span=float,
+            greedy_due=bool,
+            scouted=int,
+            scouted_due=int,
+        )
 
-    def follow(self, network: Network | None, done: float) -> None:
-        """Draw actions by `network` from now on, or uniformly without one. Exploration fades as `done` goes to 1."""
-        self._network, self._greed, self._scouts = network, _LAST_GREED * done, _FIRST_SCOUTS * (1 - done)
-        self._odds: dict[bytes, list[float]] = {}  # by situation and mask
+    @property
+    def steps(self) -> int:
+        return int(self.rollouts.walk[0].steps)
 
-    def step(self) -> None:
-        world, senses = self._world, self._world.senses
-        if self._step == 0:
-            self._perform(RESET)
-        situation = np.concatenate([senses.observation, (self._step,), self._accrued])
-        if self._step == 0:
-            self.starts.append((situation, senses.mask.copy()))
-            self._scouting = self._random.random() < self._scouts
-        action = self._draw(situation, senses.mask)
-        self._novelty.note(senses.observation, senses.mask, action)
-        event = self._perform(action)
-        self._accrued = accrue(self._accrued, world.discount**self._step * senses.reward)
-        self._step += 1
-        if event == RUNNING and self._step == self._episode_steps:
-            event = TRUNCATED
-        self.replay.add(situation, action, senses, event)
-        self.steps += 1
-        if event != RUNNING:
-            self._finish_episode(event)
+    @property
+    def episodes(self) -> int:
+        """Those that are over."""
+        walk = self.rollouts.walk[0]
+        return int(walk.episodes - walk.live)
 
-    def recent_utility(self) -> float:
-        """The mean over recent episodes, exploration included; NaN before the first has finished."""
-        return mean_utility(self._utility, np.array(self._returns))
+    def follow(self, network: Network, greed: float, greed_span: float, *, try_greedy: bool) -> None:
+        """Each episode draws a greed of up to `greed_span` times this. With `try_greedy`, the next does not explore."""
+        plan, self._guide = self._plans[0], new_guide(network)
+        plan.least_greed, plan.greed_span, plan.greedy_due = greed, greed_span, try_greedy
 
-    def _draw(self, situation: Floats, mask: Bools) -> int:
-        novelties = self._novelty.of(self._world.senses.observation, mask) if self._scouting else None
-        odds = self._odds_by_value(situation, mask) if novelties is None else softmax_odds(novelties, _SCOUT_GREED)
-        cumulative = list(accumulate(odds))
-        return bisect(cumulative, self._random.random() * cumulative[-1])
+    def send_scouts(self, steps: int) -> None:
+        """Scouts lead the coming episodes, until they have taken `steps` in all."""
+        self._plans["scouted_due"] = steps
 
-    def _odds_by_value(self, situation: Floats, mask: Bools) -> list[float]:
-        if self._network is None or np.count_nonzero(mask) == 1:
-            return mask.tolist()
-        key = situation.tobytes() + mask.tobytes()
-        if key not in self._odds:
-            self._odds[key] = softmax_odds(self._network.values(situation[None], mask[None])[0].tolist(), self._greed)
-        return self._odds[key]
+    def retune(self) -> None:
+        self.scout = retuned_scout(self.scout, self._world.discount)
 
-    def _perform(self, move: int) -> int:
-        self._exchange[0] = move
-        self._world.run(_ONE_MOVE, self._exchange)
-        return int(self._exchange[1])
+    def run(self, last_step: int) -> None:
+        """It returns sooner when it runs out of room, and when the scouts retire."""
+        walk = self.rollouts.walk[0]
+        walk.last_step = last_step
+        if walk.rows == len(self.rollouts.actions):
+            self.rollouts = longer(self.rollouts)
+            self.leaders = grown(self.leaders, len(self.rollouts.actions))
+        self.scout = roomy_scout(self.scout)
+        self._world.run(_AGENT, self.rollouts, self.leaders, self._plans, self.scout, self._guide)
 
-    def _finish_episode(self, event: int) -> None:
-        # This return really happened, unlike the sums that atoms make, so a utility that fails on it is an error.
-        if event == ENDED and not math.isfinite(self._utility(self._accrued[None])[0]):
-            raise MomdpError(f"the utility is not a finite number for the return {self._accrued.tolist()}")
-        self._returns.append(self._accrued)
-        self._novelty.finish_episode()
-        self.episodes += 1
-        self._step, self._accrued = 0, np.zeros_like(self._accrued)
+    def keep_rows_from(self, first: int) -> None:
+        walk = self.rollouts.walk[0]
+        for part in (*self.rollouts[2:], self.leaders):
+            part[: walk.rows - first] = part[first : walk.rows]
+        walk.rows -= first
 
 
-def softmax_odds(values: list[float], greed: float) -> list[float]:
-    """The best action is e^greed times as likely as the worst offered, whatever the scale of the values."""
-    best, worst = max(values), min(value for value in values if value > -math.inf)
-    return [math.exp(greed * (value - best) / (best - worst or 1.0)) if value >= worst else 0.0 for value in values]
+@inline
+def _respond(
+    senses: Senses, event: int, rollouts: Rollouts, leaders: Ints, plans: Records, scout: Scout, guide: Guide
+) -> int:
+    walk, plan, counting = rollouts.walk[0], plans[0], not is_retired(scout)
+    if event != RESUMED:
+        if walk.live:
+            plan.scouted += plan.leader == SCOUT
+        else:
+            plan.greed = plan.least_greed * plan.greed_span ** uniform(rollouts.random)
+            plan.leader = SCOUT if counting and plan.scouted < plan.scouted_due else SOFTMAX
+            if plan.leader == SOFTMAX and plan.greedy_due:
+                plan.leader, plan.greed, plan.greedy_due = GREEDY, _UTTER_GREED, False
+        leaders[walk.rows] = plan.leader
+        add_situation(senses, event, rollouts)
+        if counting:
+            arrive(scout, rollouts.situations[walk.rows - 1], senses.mask, event, walk.live)
+    if walk.steps >= walk.last_step or walk.rows == len(rollouts.actions):
+        return PAUSE
+    move = suggest(scout) if counting else RESET
+    if move == PAUSE or not walk.live:
+        return move
+
+    row = walk.rows - 1
+    if not (counting and plan.leader == SCOUT) or is_in_new_state(scout):
+        value_actions(guide, rollouts.situations[row : row + 1], senses.mask, walk.discount)
+        to_logits(guide.values, senses.mask, plan.greed)
+        move = draw_action(guide.values, senses.mask, rollouts.random)
+        if counting:
+            overrule(scout, move)
+    rollouts.actions[row] = move
+    return move
 
 
-# The network chooses in Python, so the world is asked for one move at a time. `exchange` holds the move and the event.
-def _respond(_: Senses, event: int, exchange: Ints) -> int:
-    exchange[1] = event
-    return int(exchange[0]) if event == RESUMED else PAUSE
+@inner
+def to_logits(values: Floats, mask: Bools, greed: float) -> None:
+    """The best action becomes e^greed times as likely as the worst offered, whatever the scale of the values."""
+    best, worst = -math.inf, math.inf
+    for action in range(len(mask)):
+        if mask[action]:
+            best, worst = max(best, values[action]), min(worst, values[action])
+    for action in range(len(mask)):
+        values[action] = greed * (values[action] - best) / (best - worst) if best > worst else 0.0
 
 
 @kernel
-def _simulate(simulator: Simulator, _: Senses, exchange: Ints) -> int:
-    exchange[1] = perform(simulator, exchange[0])
-    return exchange[1]
+def _simulate(
+    simulator: Simulator, senses: Senses, rollouts: Rollouts, leaders: Ints, plans: Records, scout: Scout, guide: Guide
+) -> int:
+    return drive(_respond, simulator, senses, (rollouts, leaders, plans, scout, guide))
 
 
-_ONE_MOVE = Agent(_respond, _simulate)
+_AGENT = Agent(kernel(_respond), _simulate)

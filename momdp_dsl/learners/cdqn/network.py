@@ -32,34 +32,45 @@ class Weights(NamedTuple):
 
 def logits(weights: Weights, features: Any, rows: Any, actions: Any) -> Any:
     """One row of logits for each pair of a row of `features` and an action. Runs on arrays and on tensors."""
-    first = _relu(_times(features, weights.inputs) + weights.input_bias)[rows]
-    second = _relu(_times(first * weights.action_gates[actions], weights.hidden) + weights.action_biases[actions])
-    return _times(second, weights.outputs.T) + weights.output_bias
+    first = take(_relu(_layer(features, weights.inputs, weights.input_bias)), rows)
+    gated, biases = first * take(weights.action_gates, actions), take(weights.action_biases, actions)
+    return _layer(_relu(_layer(gated, weights.hidden, biases)), weights.outputs.T, weights.output_bias)
+
+
+def take(matrix: Any, rows: Any) -> Any:
+    """`matrix[rows]`, which torch does several times faster by another name."""
+    return matrix[rows] if isinstance(matrix, np.ndarray) or isinstance(rows, slice) else matrix.index_select(0, rows)
+
+
+def _layer(rows: Any, matrix: Any, bias: Any) -> Any:
+    return _times(rows, matrix) + bias if isinstance(rows, np.ndarray) else bias.addmm(rows, matrix)
 
 
 def _times(rows: Any, matrix: Any) -> Any:
-    """In NumPy, in blocks too small for OpenBLAS to share among threads, which stall on a busy machine."""
+    """In blocks too small for OpenBLAS to share among threads, which stall on a busy machine."""
     block = max(16, _ONE_THREAD_WORK // (matrix.shape[0] * matrix.shape[1]))
-    if not isinstance(rows, np.ndarray) or len(rows) <= block:
+    if len(rows) <= block:
         return rows @ matrix
     blocks = np.pad(rows, ((0, -len(rows) % block), (0, 0))).reshape(-1, block, rows.shape[1])
     return (blocks @ np.ascontiguousarray(matrix)).reshape(-1, matrix.shape[1])[: len(rows)]
 
 
 def _relu(values: Any) -> Any:
-    return np.maximum(values, 0) if isinstance(values, np.ndarray) else values.relu()
+    return np.maximum(values, 0) if isinstance(values, np.ndarray) else values.relu_()
 
 
-def new_weights(encoder: Encoder, actions: int, atoms: int, width: int, random: np.random.Generator) -> Weights:
-    """Every action starts with the uniform distribution."""
+def new_weights(
+    encoder: Encoder, actions: int, shares: np.ndarray, width: int, gate_noise: float, random: np.random.Generator
+) -> Weights:
+    """Every action starts with the same distribution: the atoms' `shares`, which need not add up to 1."""
     weights = Weights(
         inputs=random.normal(0, 0.5 * encoder.columns**-0.5, (encoder.size, width)),
         input_bias=np.zeros(width),
-        action_gates=random.normal(1, 0.3, (actions, width)),
+        action_gates=random.normal(1, gate_noise, (actions, width)),
         hidden=random.normal(0, width**-0.5, (width, width)),
         action_biases=np.zeros((actions, width)),
-        outputs=np.zeros((atoms, width)),
-        output_bias=np.zeros(atoms),
+        outputs=np.zeros((len(shares), width)),
+        output_bias=np.log(shares),
     )
     return Weights(*(part.astype(np.float32) for part in weights))
 

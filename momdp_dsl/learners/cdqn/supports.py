@@ -15,6 +15,7 @@ from momdp_dsl.kernels.arrays import Floats, Ints, SmallInts
 from momdp_dsl.kernels.jit import kernel
 from momdp_dsl.kernels.rows import number_rows
 from momdp_dsl.learners.cdqn.options import GRID_ATOMS, SEEN_ATOMS
+from momdp_dsl.learners.features import Singles
 from momdp_dsl.learners.memo import RowMemo, bits
 from momdp_dsl.learners.projection import onto_grid
 
@@ -23,6 +24,8 @@ ATOMS = Limit("MOMDP_MAX_ATOMS", 5_000, "atoms")
 _SAME = 1e-9  # of an objective's range: closer returns differ by rounding only
 _WORTH_MOVING = 1.5  # moving atoms disturbs the network, so they must lie this much further off than new ones would
 _NEGLIGIBLE = 1e-7  # a probability
+_USUAL_SHARE = 0.8  # of the atoms
+_BLOCK = 512  # points
 
 
 class Backup(NamedTuple):
@@ -43,12 +46,29 @@ class Support(ABC):
     description: str
 
     @abstractmethod
-    def covering(self, returns: Floats, extremes: Floats) -> "Support":
-        """This support if it serves for `returns`, or else one that does. Of them, `extremes` score furthest out."""
+    def covering(self, returns: Floats, extremes: Floats, usual: Floats | None = None) -> "Support":
+        """This support if it serves for `returns`, or else one that does.
+
+        `extremes` score furthest out, and `usual` returns deserve the finest atoms.
+        """
 
     @abstractmethod
     def project(self, backup: Backup) -> Floats:
         """The backup's distributions on the atoms: steps x atoms."""
+
+    def with_worths(self, distributions: Singles, scores: Singles, worths: Singles) -> Singles:
+        """Distributions like these whose mean scores are `worths`, as far as the atoms' scores reach."""
+        masses, before = distributions.astype(np.float64), scores.astype(np.float64)
+        unmoved = np.tile(np.arange(len(self.atoms), dtype=np.int32), (len(worths), 1))
+        after, shifted = before + (worths - np.vecdot(masses, before))[:, None], np.zeros_like(masses)
+        _split(unmoved, self._neighbours, masses, after, before, shifted)
+        return shifted.astype(np.float32)
+
+    @cached_property
+    def _neighbours(self) -> SmallInts:
+        """For each atom, all atoms by their distance from it."""
+        points = self.atoms / _units(self.atoms)
+        return np.array([np.square(points - point).sum(axis=1).argsort(kind="stable") for point in points], np.int32)
 
 
 def new_support(kind: str, atoms: int | None, objectives: int) -> Support:
@@ -83,7 +103,7 @@ class Grid(Support):
         axes = [np.linspace(*axis) for axis in zip(low, high, self.sizes, strict=True)]
         self.atoms = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(low))
 
-    def covering(self, returns: Floats, extremes: Floats) -> "Grid":
+    def covering(self, returns: Floats, extremes: Floats, usual: Floats | None = None) -> "Grid":
         low, high = returns.min(axis=0), returns.max(axis=0)
         slack = _SAME * (high - low)
         if (low >= self.low - slack).all() and (high <= self.high + slack).all():
@@ -107,16 +127,18 @@ class Seen(Support):
     def __init__(self, most: int, atoms: Floats) -> None:
         self.most, self.atoms = most, atoms
 
-    def covering(self, returns: Floats, extremes: Floats) -> "Seen":
-        distinct = _distinct(returns)
-        units = _units(distinct)
-        chosen, radius = _farthest_first(distinct / units, self.most)
-        furthest = nearest_atoms(distinct, self.atoms, units)[1].max()
-        serves = len(self.atoms) >= len(chosen) and furthest <= max(_WORTH_MOVING * radius, _SAME)
-        atoms = self.atoms if serves else distinct[chosen]
+    def covering(self, returns: Floats, extremes: Floats, usual: Floats | None = None) -> "Seen":
+        chosen, serves = returns[:0], True
+        for points, most in ((usual, int(self.most * _USUAL_SHARE)), (returns, self.most)):
+            if points is not None and len(points):
+                points, units = _distinct(np.vstack([chosen, points])), _units(points)
+                numbers, radius = _farthest_first(points / units, len(chosen), most)
+                chosen = points[numbers]
+                serves &= nearest_atoms(points, self.atoms, units)[1].max() <= max(_WORTH_MOVING * radius, _SAME)
+        atoms = self.atoms if serves and len(self.atoms) >= len(chosen) else chosen
         # No mixture of atoms is worth more than the best of them, so the extremes displace the atoms chosen last.
         extremes = _distinct(extremes)[: self.most // 2]
-        if (nearest_atoms(extremes, atoms, units)[1] > _SAME).any():
+        if (nearest_atoms(extremes, atoms, _units(returns))[1] > _SAME).any():
             atoms = _distinct(np.vstack([extremes, atoms]))[: self.most]
         return self if atoms is self.atoms else Seen(self.most, atoms)
 
@@ -129,18 +151,14 @@ class Seen(Support):
     @cached_property
     def _landings(self) -> RowMemo:
         """For a discount and a reward, the atom nearest to where each atom moves."""
-        return RowMemo(partial(_landings, self.atoms), 1 + self.atoms.shape[1], len(self.atoms), np.int32)
-
-    @cached_property
-    def _neighbours(self) -> SmallInts:
-        """For each atom, all atoms by their distance from it."""
-        points = self.atoms / _units(self.atoms)
-        return np.array([np.square(points - point).sum(axis=1).argsort(kind="stable") for point in points], np.int32)
+        return RowMemo(
+            partial(_landings, self.atoms, _units(self.atoms)), 1 + self.atoms.shape[1], len(self.atoms), np.int32
+        )
 
 
-def _landings(atoms: Floats, moves: Floats) -> Ints:
+def _landings(atoms: Floats, units: Floats, moves: Floats) -> Ints:
     moved = moves[:, None, 1:] + moves[:, None, :1] * atoms
-    return nearest_atoms(moved.reshape(-1, atoms.shape[1]), atoms)[0].reshape(len(moves), -1)
+    return nearest_atoms(moved.reshape(-1, atoms.shape[1]), atoms, units)[0].reshape(len(moves), -1)
 
 
 @kernel
@@ -171,18 +189,24 @@ def _distinct(points: Floats) -> Floats:
 
 
 def _units(points: Floats) -> Floats:
-    """Each objective's range, so that distances do not depend on its scale."""
+    """Each objective's spread, so that distances depend neither on its scale nor on a few disasters."""
     spread, size = np.ptp(points, axis=0), np.abs(points).max(axis=0)
+    inner = np.ptp(np.quantile(points, [0.15, 0.85], axis=0), axis=0)
+    spread = np.where(inner > _SAME * size, inner, spread)
     return np.where(spread > _SAME * size, spread, np.where(size > 0, size, 1.0))
 
 
-def _farthest_first(points: Floats, most: int) -> tuple[list[int], float]:
-    """Up to `most` centres, each the point farthest from those before, and how far a point can be from the nearest."""
+def _farthest_first(points: Floats, given: int, most: int) -> tuple[list[int], float]:
+    """Up to `most` centres, and how far a point can be from the nearest.
+
+    The first `given` points are centres. Each further one is the point farthest from those before.
+    """
     chosen: list[int] = []
     squares = np.full(len(points), np.inf)
     columns = np.ascontiguousarray(points.T)
     while len(chosen) < most and squares.max() > _SAME**2:
-        chosen.append(int(squares.argmax() if chosen else points.sum(axis=1).argmax()))
+        farthest = squares.argmax() if chosen else points.sum(axis=1).argmax()
+        chosen.append(len(chosen) if len(chosen) < given else int(farthest))
         np.minimum(squares, np.square(columns - columns[:, chosen[-1], None]).sum(axis=0), out=squares)
     return chosen, float(np.sqrt(squares.max()))
 
@@ -190,22 +214,23 @@ def _farthest_first(points: Floats, most: int) -> tuple[list[int], float]:
 def nearest_atoms(points: Floats, atoms: Floats, units: Floats | None = None) -> tuple[Ints, Floats]:
     """Each point's nearest atom, and its distance in `units`."""
     units = _units(atoms) if units is None else units
-    nearest, squares = np.empty(len(points), np.int64), np.empty(len(points))
-    _nearest(points / units, np.ascontiguousarray((atoms / units).T), np.empty(len(atoms)), nearest, squares)
+    nearest, squares = np.zeros(len(points), np.int64), np.full(len(points), np.inf)
+    _nearest(np.ascontiguousarray((points / units).T), atoms / units, np.empty(_BLOCK), nearest, squares)
     return nearest, np.sqrt(squares)
 
 
 @kernel
-def _nearest(points: Floats, columns: Floats, room: Floats, nearest: Ints, squares: Floats) -> None:
-    for point in range(len(points)):
-        for atom in range(len(room)):
-            room[atom] = 0.0
-        for axis in range(len(columns)):
-            place, column = points[point, axis], columns[axis]
-            for atom in range(len(room)):
-                room[atom] += (column[atom] - place) * (column[atom] - place)
-        best, least = 0, room[0]
-        for atom in range(len(room)):
-            if room[atom] < least:
-                best, least = atom, room[atom]
-        nearest[point], squares[point] = best, least
+def _nearest(columns: Floats, atoms: Floats, room: Floats, nearest: Ints, squares: Floats) -> None:
+    """A block of points at a time, in loops that the compiler can vectorise."""
+    for first in range(0, len(nearest), len(room)):
+        best, least = nearest[first : first + len(room)], squares[first : first + len(room)]
+        for atom in range(len(atoms)):
+            for point in range(len(best)):
+                room[point] = 0.0
+            for axis in range(len(columns)):
+                place, column = atoms[atom, axis], columns[axis, first:]
+                for point in range(len(best)):
+                    room[point] += (column[point] - place) * (column[point] - place)
+            for point in range(len(best)):
+                best[point] = atom if room[point] < least[point] else best[point]
+                least[point] = min(least[point], room[point])

@@ -9,16 +9,15 @@ import torch
 from torch import Tensor
 
 from momdp_dsl.base.errors import MomdpError
-from momdp_dsl.kernels.arrays import Floats
-from momdp_dsl.learners.cdqn.network import Network, Weights, logits
-from momdp_dsl.learners.cdqn.replay import Batch
-from momdp_dsl.learners.cdqn.supports import Backup, Support
-from momdp_dsl.learners.features import steps_and_accrued
+from momdp_dsl.kernels.arrays import Bools, Ints, owners
+from momdp_dsl.learners.cdqn.batches import Batch
+from momdp_dsl.learners.cdqn.network import Network, Weights, logits, take
+from momdp_dsl.learners.cdqn.tempers import Temper
+from momdp_dsl.learners.features import Singles
 
 _TARGET_RATE = 0.1  # how far the target network moves towards the online one in each update
-# The loss adds the squared error in expected utility to the cross-entropy, with this weight. The weight falls with few
-# atoms: the network can then fit them all, and that term would only add noise.
-_VALUE_WEIGHT, _ATOMS_FOR_FULL_WEIGHT = 60, 128
+_LENGTH_RATE = 0.05  # of the running mean of each loss term's gradient's length
+_TINY = 1e-12
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 _WARM_UP = 20  # updates, over which a new optimiser's step size rises
 _EVERY_ROW = slice(None)
@@ -44,47 +43,56 @@ def session() -> Iterator[None]:
 class Trainer:
     """The online and target networks, and Adam's state. Each is one flat tensor, since calls cost more than sums."""
 
-    def __init__(self, network: Network, support: Support, device: str) -> None:
-        self._network, self._support, self._device = network, support, torch.device(device)
+    def __init__(self, network: Network, device: str) -> None:
+        self._network, self._device = network, torch.device(device)
         self._online = self._tensor(np.concatenate([part.ravel() for part in network.weights]))
         self._target = self._online.clone()
         self._online_weights, self._target_weights = self._unflatten(self._online), self._unflatten(self._target)
         self._trained_weights = Weights(*(part.detach().requires_grad_() for part in self._online_weights))
         self._mean, self._squares, self._updates = torch.zeros_like(self._online), torch.zeros_like(self._online), 0
+        self._lengths = self._online.new_zeros(3)  # of the gradients of the loss's terms
 
     def network(self) -> Network:
         """A copy of the online network."""
         return replace(self._network, weights=Weights(*(part.cpu().numpy().copy() for part in self._online_weights)))
 
-    def update(self, batch: Batch, learning_rate: float) -> None:
-        scores = self._network.scores(batch.before)
-        targets = self._tensor(self.targets(batch, scores).astype(np.float32))
-        features, actions = self._tensor(self._network.encoder(batch.before)), self._tensor(batch.actions)
-        predicted = logits(self._trained_weights, features, _EVERY_ROW, actions).log_softmax(dim=1)
-        # The cross-entropy cares for all atoms alike. The second term has the same minimum, and stresses what decides.
-        value_errors = ((predicted.exp() - targets) * self._standardised(scores)).sum(dim=1)
-        weight = _VALUE_WEIGHT * min(scores.shape[1] / _ATOMS_FOR_FULL_WEIGHT, 1)
-        loss = weight * value_errors.square().sum() - (targets * predicted).sum()
-        gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, self._trained_weights)])
+    def greedy(self, features: Singles, scores: Singles, masks: Bools) -> tuple[Ints, Singles]:
+        """The online network picks each row's best offered action; the target network says what follows it."""
+        inputs, (rows, actions) = self._tensor(features), map(self._tensor, np.nonzero(masks))
+        candidates = logits(self._online_weights, inputs, rows, actions).softmax(dim=1)
+        values = inputs.new_full(masks.shape, -torch.inf)
+        values[rows, actions] = candidates.mul_(take(self._tensor(scores), rows)).sum(dim=1)
+        best = values.argmax(dim=1)
+        following = logits(self._target_weights, inputs, _EVERY_ROW, best).softmax(dim=1)
+        return best.cpu().numpy(), following.cpu().numpy()
+
+    def update(self, batch: Batch, learning_rate: float, temper: Temper) -> None:
+        rows, actions = self._tensor(owners(batch.starts)), self._tensor(batch.actions)
+        raw = logits(self._trained_weights, self._tensor(batch.features), rows, actions)
+        slopes = self._slopes(raw.detach().softmax(dim=1), batch, rows, temper)
+        gradient = torch.cat([part.ravel() for part in torch.autograd.grad(raw, self._trained_weights, slopes)])
         self._adam(gradient, learning_rate)
         self._target.lerp_(self._online, _TARGET_RATE)
 
-    def targets(self, batch: Batch, scores_before: Floats) -> Floats:
-        """The online network picks the best offered action after each step; the target network says what follows."""
-        network = self._network
-        steps, accrued = steps_and_accrued(batch.after, batch.rewards.shape[1])
-        scores = network.scorer(accrued, np.where(batch.ended, 0.0, network.discount**steps))
-        features = self._tensor(network.encoder(batch.after))
+    def _slopes(self, predicted: Tensor, batch: Batch, rows: Tensor, temper: Temper) -> Tensor:
+        """The gradient, with respect to the logits, of the cross-entropy and the squared errors of values and of gaps.
 
-        rows, actions = map(self._tensor, np.nonzero(batch.masks & ~batch.ended[:, None]))
-        candidates = logits(self._online_weights, features, rows, actions).softmax(dim=1)
-        values = features.new_full(batch.masks.shape, -torch.inf)
-        values[rows, actions] = (candidates * self._standardised(scores)[rows]).sum(dim=1)
-        following = logits(self._target_weights, features, _EVERY_ROW, values.argmax(dim=1)).softmax(dim=1)
+        A gap is an action's value less the mean over its situation's targets. It is what decides, and often tiny.
+        """
+        scores, sizes = take(self._tensor(batch.scores), rows), self._tensor(np.diff(batch.starts))
+        values = (predicted * scores).sum(dim=1)
+        levers = scores.sub_(values[:, None]).mul_(predicted)  # each value's gradient
+        errors = values - self._tensor(batch.worths)
+        gap_errors = errors - (errors.new_zeros(len(sizes)).index_add_(0, rows, errors) / sizes)[rows]
+        pulls, leverages = torch.stack([errors, gap_errors]), levers.norm(dim=1)
+        if temper.by_leverage:
+            pulls /= (leverages + leverages.median()).square().clamp(min=_TINY)
 
-        discounts = np.where(batch.ended, 0.0, network.discount)
-        probabilities = following.cpu().numpy().astype(np.float64)
-        return self._support.project(Backup(batch.rewards, discounts, probabilities, scores, scores_before))
+        slopes = predicted - self._tensor(batch.distributions)
+        self._lengths.lerp_(torch.cat([slopes.norm()[None], (pulls * leverages).norm(dim=1)]), _LENGTH_RATE)
+        value_weight, gap_weight = self._lengths[0] / (self._lengths[1:] + _TINY)
+        pull = temper.value_pull * value_weight * pulls[0] + temper.gap_pull * gap_weight * pulls[1]
+        return slopes.addcmul_(levers, pull[:, None])
 
     def _adam(self, gradient: Tensor, learning_rate: float) -> None:
         """torch.optim would take longer to import than a small run takes."""
@@ -95,13 +103,6 @@ class Trainer:
         unbiasing = (1 - _SQUARES_MOMENTUM**self._updates) ** 0.5 / (1 - _MOMENTUM**self._updates)
         size = learning_rate * unbiasing * min(1.0, self._updates / _WARM_UP)
         self._online.addcdiv_(self._mean, self._squares.sqrt().add_(1e-4), value=-size)
-
-    def _standardised(self, scores: Floats) -> Tensor:
-        """Each situation's scores with mean 0 and variance 1, so that the utility's scale does not matter."""
-        centred = scores - scores[:, :1]
-        centred -= centred.mean(axis=1, keepdims=True)
-        deviations = np.sqrt(np.vecdot(centred, centred) / scores.shape[1])[:, None]
-        return self._tensor((centred / np.where(deviations > 0, deviations, 1.0)).astype(np.float32))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from benchmarks.cdqn import CASES, regret, total_variation, workshop_worths
+from benchmarks.cdqn import CASES, SPECS, regret, total_variation, workshop_worths
 from benchmarks.reproduce.cdqn_paper import OPENINGS, TOY, opening_distribution
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.utility import compile_utility
@@ -28,7 +28,7 @@ def test_case_meets_its_target(case):
 @settings(max_examples=settings().max_examples // EXAMPLES * 12)
 @given(specs(cycles=True, horizon=True, discount=True, utilities=True), st.integers(0, 99))
 def test_it_comes_close_to_esr_and_never_passes_it(spec, seed):
-    learned = md.solve(spec, "cdqn", steps=8_000, updates=500, seed=seed)
+    learned = md.solve(spec, "cdqn", steps=8_000, updates=500, batch_size=64, seed=seed)
     assert -1e-9 <= regret(spec, learned) <= 0.05
 
 
@@ -48,6 +48,17 @@ def test_few_atoms_still_find_the_best_of_many_returns():
     learned = md.solve("fruit_tree", "cdqn", steps=8_000, atoms=12)
     assert len(learned.estimated_distribution.returns) == 12
     assert learned.utility == pytest.approx(2.222369, abs=1e-6)
+
+
+def test_a_catastrophe_in_one_of_a_thousand_steps_is_avoided():
+    learned = md.solve(SPECS / "rare.momdp", "cdqn", constants={"legs": 2}, steps=400_000, updates=600, batch_size=64)
+    assert learned.utility == pytest.approx(-7)
+
+
+def test_it_opens_a_combination_lock():
+    learned = md.solve(SPECS / "corridor.momdp", "cdqn", constants={"n": 15}, steps=30_000, updates=800)
+    assert learned.utility == pytest.approx(100 * 0.99**14 - (1 - 0.99**15))
+    assert not learned.doubts
 
 
 def test_it_finds_the_far_end_of_a_corridor():

@@ -9,12 +9,13 @@ import pytest
 import torch
 
 import momdp_dsl as md
+from benchmarks.cdqn import SPECS
 from momdp_dsl.base import progress
 from momdp_dsl.base.errors import LimitError, MomdpError
 from momdp_dsl.compiler.utility import compile_utility
 from momdp_dsl.envs.outside import world_of_env
 from momdp_dsl.envs.world import world_of_program
-from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions, replay
+from momdp_dsl.learners.cdqn import CdqnLearner, CdqnOptions, outcomes, replay, schedule, scouting
 from momdp_dsl.learners.cdqn.policy import NetworkPolicy
 from momdp_dsl.planning.budget import INTERRUPTED
 from momdp_dsl.policies.stored import Parts
@@ -80,18 +81,50 @@ def test_only_offered_actions_are_taken():
 
 def test_ctrl_c_returns_the_policy_so_far():
     world, utility = problem("make_amends")
-    learner_run = world.run
-    moves = iter(range(1_500))
+    learner, run = CdqnLearner(world, utility, CdqnOptions(steps=2_500)), world.run
 
-    def run(*arguments):
-        if next(moves, None) is None:
+    def interrupted_run(*arguments):
+        if learner.steps >= 1_000:
             raise KeyboardInterrupt
-        learner_run(*arguments)
+        run(*arguments)
 
-    world.run = run
-    learned = CdqnLearner(world, utility, CdqnOptions(steps=2_500)).finish()
-    assert (learned.stopped, learned.steps) == (INTERRUPTED, 1_000)  # a reset and two steps in each episode
+    world.run = interrupted_run
+    learned = learner.finish()
+    assert learned.stopped == INTERRUPTED
+    assert 1_000 <= learned.steps < 1_050
     assert md.evaluate("make_amends", learned.policy, "fairness") == 1
+
+
+def test_the_default_budget_suits_the_world():
+    world, utility = problem("inventory")
+    outside = world_of_env(md.make_env("inventory"), 1.0, 0)
+    assert [CdqnLearner(each, utility, CdqnOptions()).last_step for each in (world, outside)] == [5_000_000, 100_000]
+
+
+@pytest.mark.parametrize("steps", [None, 3_000])
+def test_a_full_table_retires_the_scouts_and_only_a_default_budget_loses_their_steps(monkeypatch, steps):
+    monkeypatch.setattr(scouting, "_MOST_STATES", 3)
+    monkeypatch.setattr(schedule, "COMPILED_STEPS", 3_000)
+    learned = CdqnLearner(*problem("inventory"), CdqnOptions(steps=steps, updates=5)).finish()
+    assert learned.stopped is None
+    assert learned.steps == 3_000 if steps else 2_200 < learned.steps < 2_300
+
+
+def test_a_run_that_is_cut_short_has_doubts():
+    learner = CdqnLearner(*problem("fishwood"), CdqnOptions(steps=2_000, updates=100))
+    learner.advance(100)
+    assert learner.snapshot().doubts == (
+        "The budget ended before the estimates settled: the network had hardly been trained.",
+    )
+    learner.advance(800)
+    (doubt,) = learner.snapshot().doubts
+    assert doubt.endswith("of the rounds, exploration and the learning rate had yet to fade.")
+
+
+def test_a_run_that_never_saw_the_end_of_a_corridor_has_doubts():
+    spec = md.load(SPECS / "corridor.momdp", constants={"n": 100})
+    (doubt,) = CdqnLearner(*problem(spec), CdqnOptions(steps=300)).finish().doubts[-1:]
+    assert "never tried" in doubt
 
 
 def test_the_time_limit_stops_a_run_that_reports_its_progress():
@@ -104,7 +137,8 @@ def test_the_time_limit_stops_a_run_that_reports_its_progress():
 
 
 def test_a_replay_that_overflows_still_teaches(monkeypatch):
-    monkeypatch.setattr(replay, "_MOST_STEPS", 101)
+    monkeypatch.setattr(replay, "_MOST_ROWS", 101)
+    monkeypatch.setattr(outcomes, "_MOST_BYTES", 1_000)
     assert md.solve("make_amends", "cdqn", steps=1_000).utility == 1
 
 

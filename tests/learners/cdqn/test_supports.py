@@ -93,7 +93,7 @@ def test_continuous_returns_in_many_objectives_take_no_more_atoms():
     returns = np.random.default_rng(0).normal(size=(3_000, 40))
     seen = fitted("seen", None, returns, extremes=8)
     atoms = set(map(tuple, seen.atoms))
-    assert len(atoms) == 128
+    assert len(atoms) == 64
     assert set(map(tuple, returns[:8])) <= atoms <= set(map(tuple, returns))
 
 

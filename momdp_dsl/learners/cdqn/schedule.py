@@ -48,4 +48,4 @@ def new_schedule(world: World, options: CdqnOptions) -> Schedule:
 
 def usual_updates(steps: int) -> int:
     """A short run must get the most from each step. In a long one, further steps mostly refine counts."""
-    return math.ceil(max(min(steps / 6, 16 * steps**0.5, 320 * steps**0.25), steps / 400))
+    return math.ceil(max(min(steps / 4, 16 * steps**0.5, 320 * steps**0.25), steps / 400))

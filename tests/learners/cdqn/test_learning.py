@@ -39,13 +39,13 @@ def test_the_scale_of_rewards_and_utility_does_not_matter(reward, factor, suppor
         md.load("make_amends").source.replace("(1, 0)", f"({reward}, 0)").replace("(0, 1)", f"(0, {1e3 * reward})")
     )
     utility = f"{factor} * (min(ann, bob / 1000) - {100 * reward})"
-    learned = md.solve(spec, "cdqn", utility=utility, steps=1_000, support=support)
+    learned = md.solve(spec, "cdqn", utility=utility, steps=1_000, support=support, batch_size=64)
     assert learned.utility / (factor * reward) == pytest.approx(-99)
     assert learned.estimates / (factor * reward) == pytest.approx(-99, abs=0.02)
 
 
 def test_few_atoms_still_find_the_best_of_many_returns():
-    learned = md.solve("fruit_tree", "cdqn", steps=8_000, atoms=12)
+    learned = md.solve("fruit_tree", "cdqn", steps=8_000, atoms=12, batch_size=64)
     assert len(learned.estimated_distribution.returns) == 12
     assert learned.utility == pytest.approx(2.222369, abs=1e-6)
 
@@ -56,7 +56,7 @@ def test_a_catastrophe_in_one_of_a_thousand_steps_is_avoided():
 
 
 def test_it_opens_a_combination_lock():
-    learned = md.solve(SPECS / "corridor.momdp", "cdqn", constants={"n": 15}, steps=30_000, updates=800)
+    learned = md.solve(SPECS / "corridor.momdp", "cdqn", constants={"n": 15}, steps=30_000, updates=800, batch_size=64)
     assert learned.utility == pytest.approx(100 * 0.99**14 - (1 - 0.99**15))
     assert not learned.doubts
 
@@ -69,7 +69,7 @@ def test_it_finds_the_far_end_of_a_corridor():
         action walk { place += 1; if place == 20 { prize += 10; end } }
         utility u = prize + change
     """)
-    assert md.solve(spec, "cdqn", steps=4_000).utility == 10
+    assert md.solve(spec, "cdqn", steps=4_000, batch_size=64).utility == 10
 
 
 LOAN = """
@@ -86,7 +86,7 @@ LOAN = """
 
 @pytest.mark.parametrize("support", ["seen", "grid"])
 def test_a_utility_need_be_defined_only_for_real_returns(support):
-    learned = md.solve(md.loads(LOAN), "cdqn", utility="log(cash)", steps=800, support=support, atoms=19)
+    learned = md.solve(md.loads(LOAN), "cdqn", utility="log(cash)", steps=800, support=support, batch_size=64, atoms=19)
     assert learned.utility == pytest.approx(np.log(2))
 
 
@@ -104,7 +104,7 @@ def test_a_problem_that_never_ends():
         action pay_bob { bob += 1 }
         utility fairness = min(ann, bob)
     """)
-    learned, best = md.solve(spec, "cdqn", steps=4_000), 1 / (1 - 0.7) / 2
+    learned, best = md.solve(spec, "cdqn", steps=4_000, batch_size=64), 1 / (1 - 0.7) / 2
     assert learned.utility == pytest.approx(best, rel=0.02)
     assert learned.estimates == pytest.approx(best, rel=0.05)
 
@@ -118,7 +118,7 @@ def test_a_cycle_with_no_discount_or_horizon():
         action settle { prize += 4; end }
         utility u = prize - time
     """)
-    assert md.solve(spec, "cdqn", steps=2_000).utility == pytest.approx(8, abs=0.05)
+    assert md.solve(spec, "cdqn", steps=2_000, batch_size=64).utility == pytest.approx(8, abs=0.05)
 
 
 def test_it_beats_never_servicing_and_chance_where_nothing_can_be_enumerated(monkeypatch):
@@ -155,7 +155,7 @@ class Annuity(Outside):
 
 def learned_on(env, discount):
     world, least = world_of_env(env, discount, 0, real=True), compile_utility(compiled_spec("fair_lottery").program)
-    return CdqnLearner(world, least, CdqnOptions(steps=2_000)).finish()
+    return CdqnLearner(world, least, CdqnOptions(steps=2_000, batch_size=64)).finish()
 
 
 @pytest.mark.parametrize("seed", range(2))

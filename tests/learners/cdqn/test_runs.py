@@ -76,7 +76,7 @@ def test_only_offered_actions_are_taken():
             return *outcome, self.info
 
     world = world_of_env(Strict(md.make_env("inventory")), 1.0, 0)
-    assert CdqnLearner(world, problem("inventory")[1], CdqnOptions(steps=900)).finish().episodes == 300
+    assert CdqnLearner(world, problem("inventory")[1], CdqnOptions(steps=900, updates=50)).finish().episodes == 300
 
 
 def test_ctrl_c_returns_the_policy_so_far():
@@ -123,7 +123,7 @@ def test_a_run_that_is_cut_short_has_doubts():
 
 def test_a_run_that_never_saw_the_end_of_a_corridor_has_doubts():
     spec = md.load(SPECS / "corridor.momdp", constants={"n": 100})
-    (doubt,) = CdqnLearner(*problem(spec), CdqnOptions(steps=300)).finish().doubts[-1:]
+    (doubt,) = CdqnLearner(*problem(spec), CdqnOptions(steps=300, updates=10)).finish().doubts[-1:]
     assert "never tried" in doubt
 
 
@@ -153,7 +153,7 @@ def test_the_command_gives_the_estimate_and_a_rising_curve():
 
 def test_the_policy_survives_as_plain_arrays(tmp_path):
     world, utility = problem("inventory")
-    policy = CdqnLearner(world, utility, CdqnOptions(steps=600)).finish().policy
+    policy = CdqnLearner(world, utility, CdqnOptions(steps=600, updates=50)).finish().policy
     np.savez(tmp_path / "policy.npz", **arrays_of(policy))
     with np.load(tmp_path / "policy.npz", allow_pickle=False) as arrays:
         (restored,) = NetworkPolicy.restored(Parts({"arrays": dict(arrays)}, 2, None, None, lambda: utility, None))

@@ -150,7 +150,9 @@ class CdqnLearner(Learner[LearnedPolicy]):
         replay, old = self._replay, self._network
         self._actor.retune()
         guided, scouted = replay.returns_to_come(self._actor.rollouts)
-        self._support, self._distinct_returns = fitted_support(self._support, replay, guided, scouted, self._random)
+        self._support, self._distinct_returns = fitted_support(
+            self._support, replay, guided, scouted, self._temper.capped, self._random
+        )
         atoms, bounds = self._support.atoms, bounds_around(np.array([replay.best.utility, replay.worst.utility]))
         idle = idle_columns(self.world, replay, old, atoms) if self._temper.drops_idle_inputs else []
         encoder = fitted_encoder(self.world, replay, old, idle)
@@ -177,7 +179,7 @@ class CdqnLearner(Learner[LearnedPolicy]):
     def _train(self, trainer: "Trainer", done: float) -> None:
         temper = self._temper.for_returns(self._distinct_returns)
         learning_rate = self.options.learning_rate * (1 - done + 1 / self._schedule.rounds) ** temper.cooling
-        paths = Paths(self._network, self._support, trainer.greedy, self._replay.outcomes, self._random)
+        paths = Paths(self._network, self._support, trainer.greedy, self._replay.outcomes, temper.capped, self._random)
         while self._updates < self._schedule.updates_by(self._rounds):
             if (batch := self._feed.next(paths, done)) is not None:
                 trainer.update(batch, learning_rate, temper)

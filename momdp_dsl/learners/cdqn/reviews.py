@@ -23,13 +23,13 @@ _PROBES, _SAME_SHAPE = 512, 1e-5
 
 
 def fitted_support(
-    support: Support, replay: Replay, guided: Floats, scouted: Floats, random: np.random.Generator
+    support: Support, replay: Replay, guided: Floats, scouted: Floats, capped: bool, random: np.random.Generator
 ) -> tuple[Support, int]:
     """For these returns to come. Also gives how many distinct ones there are."""
     ends = [episode.to_come for episode in (replay.best, replay.worst) if len(episode.to_come)]
     extremes = [end[np.linspace(0, len(end) - 1, _EXTREME_STEPS).astype(np.int64)] for end in ends]
     returns = number_rows(bits(np.vstack([guided, scouted, *ends])))[0].view(np.float64)
-    if ends and len(guided) and len(returns) > support.most:
+    if not capped and ends and len(guided) and len(returns) > support.most:
         # No mixture is worth more than its best atom, so a policy better than any episode so far needs some beyond.
         best = ends[0][[0, -1]]
         extremes.insert(0, best + _HEADROOM * (best - guided.mean(axis=0)))

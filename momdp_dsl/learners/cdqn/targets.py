@@ -68,10 +68,16 @@ class Step(NamedTuple):
 
 class Paths:
     def __init__(
-        self, network: Network, support: Support, greedy: Greedy, outcomes: Outcomes, random: np.random.Generator
+        self,
+        network: Network,
+        support: Support,
+        greedy: Greedy,
+        outcomes: Outcomes,
+        capped: bool,
+        random: np.random.Generator,
     ) -> None:
         self._network, self._support, self._greedy = network, support, greedy
-        self._outcomes, self._random = outcomes, random
+        self._outcomes, self._capped, self._random = outcomes, capped, random
         self.work = 0  # in actions valued
 
     def ahead(self, situations: Floats, last_step: int, trace: float) -> list[Batch]:
@@ -159,11 +165,13 @@ class Paths:
         distributions = np.zeros((len(rows), len(network.atoms)), np.float32)
         _mix(self._support.project(backup), drawn.owners, drawn.weights, distributions)
 
-        # Worths come from before the projection, which loses whatever passes the best atom.
-        over_first_atom = np.vecdot(probabilities, scores - here.scores[sources, :1])
-        sums = np.bincount(drawn.owners, drawn.weights * over_first_atom, len(rows))
-        gains = sums - self._worth_of_luck(here, rows, drawn.luck)
-        worths = here.standardised[rows, 0] + gains / here.units[rows]
+        # The projection keeps the mean score, but for whatever passes the best atom.
+        if self._capped:
+            gains = np.vecdot(distributions, (here.standardised - here.standardised[:, :1])[rows]) * here.units[rows]
+        else:
+            over_first_atom = np.vecdot(probabilities, scores - here.scores[sources, :1])
+            gains = np.bincount(drawn.owners, drawn.weights * over_first_atom, len(rows))
+        worths = here.standardised[rows, 0] + (gains - self._worth_of_luck(here, rows, drawn.luck)) / here.units[rows]
         errors = (worths - np.vecdot(here.distributions, here.standardised)[rows]) * here.units[rows]
         starts = offsets(np.bincount(rows, minlength=count))
         batch = Batch(here.features, here.standardised, starts, actions, distributions, worths)

@@ -14,6 +14,7 @@ class Temper(NamedTuple):
     gate_noise: float  # in a new network
     last_review: float  # as a share of the run: the network needs the rest to settle
     drops_idle_inputs: bool
+    capped: bool  # values are held below the best returns seen, which curbs overestimates, but hides a better route
     cooling: int  # the learning rate goes by this power of the share of the run that is left
 
     def for_returns(self, count: int) -> "Temper":
@@ -24,6 +25,6 @@ class Temper(NamedTuple):
 
 # Distributions are wide, so the cross-entropy says little about a gap. Chance itself spreads the situations, and the
 # atoms and knots are better for lying where the greedy policy goes.
-CHANCY = Temper(5.0, 30.0, True, 20.0, 0.05, 0.6, True, 2)
+CHANCY = Temper(5.0, 30.0, True, 20.0, 0.05, 0.6, True, True, 2)
 # A distribution is one point, which the cross-entropy finds best. Only exploring leads off the first good route.
-CERTAIN = Temper(1.0, 3.0, False, 1.0, 0.3, 0.85, False, 1)
+CERTAIN = Temper(1.0, 3.0, False, 1.0, 0.3, 0.85, False, False, 1)

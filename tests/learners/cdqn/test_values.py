@@ -102,7 +102,7 @@ def outcomes_of(*episodes, mask=(True, True), ended=False):
 
 def paths_of(network, outcomes, trainer=None):
     greedy = (trainer or Trainer(network, "cpu")).greedy
-    return Paths(network, Seen(4, ATOMS), greedy, outcomes, np.random.default_rng(0))
+    return Paths(network, Seen(4, ATOMS), greedy, outcomes, False, np.random.default_rng(0))
 
 
 def target_of(network, outcomes, trainer=None):

@@ -51,7 +51,7 @@ def test_few_atoms_still_find_the_best_of_many_returns():
 
 
 def test_a_catastrophe_in_one_of_a_thousand_steps_is_avoided():
-    learned = md.solve(SPECS / "rare.momdp", "cdqn", constants={"legs": 2}, steps=400_000, updates=600, batch_size=64)
+    learned = md.solve(SPECS / "rare.momdp", "cdqn", constants={"legs": 2}, steps=400_000, updates=1_500, batch_size=64)
     assert learned.utility == pytest.approx(-7)
 
 

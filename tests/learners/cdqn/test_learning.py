@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import momdp_dsl as md
-from benchmarks.cdqn import CASES, regret, total_variation, workshop_worths
+from benchmarks.cdqn import CASES, SPECS, regret, total_variation, workshop_worths
 from benchmarks.reproduce.cdqn_paper import OPENINGS, TOY, opening_distribution
 from momdp_dsl.base.errors import MomdpError
 from momdp_dsl.compiler.utility import compile_utility
@@ -28,7 +28,7 @@ def test_case_meets_its_target(case):
 @settings(max_examples=settings().max_examples // EXAMPLES * 12)
 @given(specs(cycles=True, horizon=True, discount=True, utilities=True), st.integers(0, 99))
 def test_it_comes_close_to_esr_and_never_passes_it(spec, seed):
-    learned = md.solve(spec, "cdqn", steps=8_000, updates=500, seed=seed)
+    learned = md.solve(spec, "cdqn", steps=8_000, updates=500, batch_size=64, seed=seed)
     assert -1e-9 <= regret(spec, learned) <= 0.05
 
 
@@ -39,15 +39,26 @@ def test_the_scale_of_rewards_and_utility_does_not_matter(reward, factor, suppor
         md.load("make_amends").source.replace("(1, 0)", f"({reward}, 0)").replace("(0, 1)", f"(0, {1e3 * reward})")
     )
     utility = f"{factor} * (min(ann, bob / 1000) - {100 * reward})"
-    learned = md.solve(spec, "cdqn", utility=utility, steps=1_000, support=support)
+    learned = md.solve(spec, "cdqn", utility=utility, steps=1_000, support=support, batch_size=64)
     assert learned.utility / (factor * reward) == pytest.approx(-99)
     assert learned.estimates / (factor * reward) == pytest.approx(-99, abs=0.02)
 
 
 def test_few_atoms_still_find_the_best_of_many_returns():
-    learned = md.solve("fruit_tree", "cdqn", steps=8_000, atoms=12)
+    learned = md.solve("fruit_tree", "cdqn", steps=8_000, atoms=12, batch_size=64)
     assert len(learned.estimated_distribution.returns) == 12
     assert learned.utility == pytest.approx(2.222369, abs=1e-6)
+
+
+def test_a_catastrophe_in_one_of_a_thousand_steps_is_avoided():
+    learned = md.solve(SPECS / "rare.momdp", "cdqn", constants={"legs": 2}, steps=400_000, updates=1_500, batch_size=64)
+    assert learned.utility == pytest.approx(-7)
+
+
+def test_it_opens_a_combination_lock():
+    learned = md.solve(SPECS / "corridor.momdp", "cdqn", constants={"n": 15}, steps=30_000, updates=800, batch_size=64)
+    assert learned.utility == pytest.approx(100 * 0.99**14 - (1 - 0.99**15))
+    assert not learned.doubts
 
 
 def test_it_finds_the_far_end_of_a_corridor():
@@ -58,7 +69,7 @@ def test_it_finds_the_far_end_of_a_corridor():
         action walk { place += 1; if place == 20 { prize += 10; end } }
         utility u = prize + change
     """)
-    assert md.solve(spec, "cdqn", steps=4_000).utility == 10
+    assert md.solve(spec, "cdqn", steps=4_000, batch_size=64).utility == 10
 
 
 LOAN = """
@@ -75,7 +86,7 @@ LOAN = """
 
 @pytest.mark.parametrize("support", ["seen", "grid"])
 def test_a_utility_need_be_defined_only_for_real_returns(support):
-    learned = md.solve(md.loads(LOAN), "cdqn", utility="log(cash)", steps=800, support=support, atoms=19)
+    learned = md.solve(md.loads(LOAN), "cdqn", utility="log(cash)", steps=800, support=support, batch_size=64, atoms=19)
     assert learned.utility == pytest.approx(np.log(2))
 
 
@@ -93,7 +104,7 @@ def test_a_problem_that_never_ends():
         action pay_bob { bob += 1 }
         utility fairness = min(ann, bob)
     """)
-    learned, best = md.solve(spec, "cdqn", steps=4_000), 1 / (1 - 0.7) / 2
+    learned, best = md.solve(spec, "cdqn", steps=4_000, batch_size=64), 1 / (1 - 0.7) / 2
     assert learned.utility == pytest.approx(best, rel=0.02)
     assert learned.estimates == pytest.approx(best, rel=0.05)
 
@@ -107,7 +118,7 @@ def test_a_cycle_with_no_discount_or_horizon():
         action settle { prize += 4; end }
         utility u = prize - time
     """)
-    assert md.solve(spec, "cdqn", steps=2_000).utility == pytest.approx(8, abs=0.05)
+    assert md.solve(spec, "cdqn", steps=2_000, batch_size=64).utility == pytest.approx(8, abs=0.05)
 
 
 def test_it_beats_never_servicing_and_chance_where_nothing_can_be_enumerated(monkeypatch):
@@ -144,7 +155,7 @@ class Annuity(Outside):
 
 def learned_on(env, discount):
     world, least = world_of_env(env, discount, 0, real=True), compile_utility(compiled_spec("fair_lottery").program)
-    return CdqnLearner(world, least, CdqnOptions(steps=2_000)).finish()
+    return CdqnLearner(world, least, CdqnOptions(steps=2_000, batch_size=64)).finish()
 
 
 @pytest.mark.parametrize("seed", range(2))

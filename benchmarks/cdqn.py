@@ -1,6 +1,6 @@
 """MO-CDQN: its accuracy over ten seeds, its speed beside MORL-Baselines' EUPG, and a model too large to enumerate.
 
-Run `python -m benchmarks.cdqn [accuracy] [hard] [large] [speed]`. The speed part needs the `bench` extra.
+Run `python -m benchmarks.cdqn [accuracy] [hard] [untuned] [large] [speed]`. The speed part needs the `bench` extra.
 """
 
 import os
@@ -142,6 +142,24 @@ def hard() -> None:
             )
 
 
+# These utilities are linear, so one weighted solve gives the optimum.
+UNTUNED = {
+    "blood_bank": (1, 4),
+    "campaign": (1, 1),
+    "wards": (1, 1, 1, 1),
+    "synthesis": (1, 1),
+    "crossing": (1, 1),
+    "heating": (1, 1),
+}
+
+
+def untuned() -> None:
+    print("| Case | Optimum | Seed 0 | Doubts |\n|---|---|---|---|")
+    for name, weights in UNTUNED.items():
+        optimum, learned = md.solve(SPECS / f"{name}.momdp", weights=weights), md.solve(SPECS / f"{name}.momdp", "cdqn")
+        print(f"| {name} | {optimum.value:.5g} | {learned.utility:.5g} | {len(learned.doubts)} |", flush=True)
+
+
 class Rule(AccruingPolicy):
     """A function of observations, accrued rewards and masks as a policy for `spec`."""
 
@@ -226,7 +244,7 @@ def speed() -> None:
 
 
 def main() -> None:
-    parts = {"accuracy": accuracy, "hard": hard, "large": large, "speed": speed}
+    parts = {"accuracy": accuracy, "hard": hard, "untuned": untuned, "large": large, "speed": speed}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

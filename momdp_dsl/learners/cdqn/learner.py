@@ -27,7 +27,7 @@ from momdp_dsl.learners.cdqn.schedule import new_schedule
 from momdp_dsl.learners.cdqn.scouting import is_retired
 from momdp_dsl.learners.cdqn.supports import nearest_atoms, new_support
 from momdp_dsl.learners.cdqn.targets import Paths
-from momdp_dsl.learners.cdqn.tempers import CERTAIN, CHANCY
+from momdp_dsl.learners.cdqn.tempers import CERTAIN, temper_for
 from momdp_dsl.learners.features import Encoder, fit_encoder
 from momdp_dsl.learners.learner import BATCH, Learner, usual_episode_steps
 from momdp_dsl.learners.memo import bits
@@ -129,7 +129,7 @@ class CdqnLearner(Learner[LearnedPolicy]):
         schedule, actor, replay = self._schedule, self._actor, self._replay
         done = self._rounds / schedule.rounds
         actor.keep_rows_from(replay.take_in(actor.rollouts, actor.leaders))
-        self._temper = CHANCY if replay.has_seen_chance else CERTAIN
+        self._temper = temper_for(replay.has_seen_chance, self.world.discount)
         record = -math.inf if self._best_trial is None else self._best_trial.episode.utility
         if replay.greedy is not None and replay.greedy.utility >= record:
             self._best_trial = Trial(self._network, replay.greedy)

@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momdp_dsl.compiler.simulator import mask_words, pack_mask
 from momdp_dsl.envs.world import Senses, World
-from momdp_dsl.kernels.arrays import Bools, Floats
+from momdp_dsl.kernels.arrays import Bools, Floats, Ints
 from momdp_dsl.kernels.jit import inline
 from momdp_dsl.learners.experience import ROOT, Experience, choice_count, new_experience, roomy_experience, too_large
 from momdp_dsl.learners.exploration import Explorer, decide, new_explorer, observe, retune, roomy_explorer
 from momdp_dsl.learners.learner import UNLIMITED
 
 _MOST_STATES, _MOST_KEY_ENTRIES = 100_000, 1 << 23
-_MASK_BITS = 63  # in one entry of a key
 
 
 class Scout(NamedTuple):
     experience: Experience
     explorer: Explorer
     senses: Senses  # the world's, with a key as the observation
+    mask_key: Ints  # the end of that key
 
 
 def place_entries(world: World) -> int:
@@ -32,7 +33,7 @@ def place_entries(world: World) -> int:
 
 
 def new_scout(world: World, seed: int) -> Scout:
-    width = place_entries(world) + -(-world.actions // _MASK_BITS)
+    width = place_entries(world) + mask_words(world.actions)
     senses = world.senses._replace(observation=np.zeros(width, np.int64))
     most_states = max(1, min(_MOST_STATES, _MOST_KEY_ENTRIES // width))
     experience = new_experience(replace(world, senses=senses, horizon=None), most_states)
@@ -40,12 +41,14 @@ def new_scout(world: World, seed: int) -> Scout:
     settings = explorer.settings[0]
     settings.last_step = settings.last_episode = settings.episode_steps = UNLIMITED
     settings.patient = True  # the atoms need the returns of whole episodes
-    return retuned_scout(Scout(experience, explorer, senses), world.discount)
+    return retuned_scout(
+        Scout(experience, explorer, senses, senses.observation[place_entries(world) :]), world.discount
+    )
 
 
 def roomy_scout(scout: Scout) -> Scout:
     experience = scout.experience if is_retired(scout) else roomy_experience(scout.experience)
-    return Scout(experience, roomy_explorer(scout.explorer, experience), scout.senses)
+    return scout._replace(experience=experience, explorer=roomy_explorer(scout.explorer, experience))
 
 
 def retuned_scout(scout: Scout, discount: float) -> Scout:
@@ -70,11 +73,10 @@ def is_retired(scout: Scout) -> bool:
 def arrive(scout: Scout, observation: Floats, mask: Bools, event: int, live: bool) -> None:
     """Count what the last move led to."""
     key = scout.senses.observation
-    entries = len(key) - (len(mask) + _MASK_BITS - 1) // _MASK_BITS
-    for entry in range(len(key)):
-        key[entry] = np.float64(observation[entry]).view(np.int64) if entry < entries else 0
-    for action in range(len(mask)):
-        key[entries + action // _MASK_BITS] |= int(mask[action]) << action % _MASK_BITS
+    entries = len(key) - len(scout.mask_key)
+    for entry in range(entries):
+        key[entry] = np.float64(observation[entry]).view(np.int64)
+    pack_mask(mask, scout.mask_key)
     observe(scout.explorer, scout.experience, scout.senses, event)
     if not live:
         scout.experience.walk[0].state = ROOT

@@ -28,3 +28,8 @@ class Temper(NamedTuple):
 CHANCY = Temper(5.0, 30.0, True, 20.0, 0.05, 0.6, True, True, 2)
 # A distribution is one point, which the cross-entropy finds best. Only exploring leads off the first good route.
 CERTAIN = Temper(1.0, 3.0, False, 1.0, 0.3, 0.85, False, False, 1)
+
+
+def temper_for(has_seen_chance: bool, discount: float) -> Temper:
+    """Overestimates feed on themselves in a discounted problem that never ends. Elsewhere the cap only costs."""
+    return CHANCY._replace(capped=discount < 1) if has_seen_chance else CERTAIN

@@ -119,6 +119,7 @@ class _Interpreted(AccruingPolicy):
         entries, actions = len(program.observation_sizes), len(program.actions)
         super().__init__(discount=program.discount, entries=entries, actions=actions, objectives=policy.objectives)
         self.policy, self.made_for, self.program = policy, made_for, program
+        self.weighs_each_action = policy.weighs_each_action
         self._action = _places(made_for.actions, program.actions)
 
     def choose(self, observations: np.ndarray, steps: Ints, accrued: Floats, masks: Bools) -> Ints:

@@ -29,7 +29,7 @@ _LEAST_WEIGHT = 1e-3  # an episode is cut once the discount leaves its rewards t
 class LearnerOptions(Options):
     steps: int | None = Field(100_000, ge=1, le=LARGEST, description="Steps to take.")
     seed: int = Field(0, ge=0, description="Fixes the result.")
-    time_limit: float | None = Field(None, gt=0, description="Seconds after which to settle for what is learned.")
+    time_limit: float | None = Field(None, gt=0, description="Seconds for learning and scoring together.")
     episode_steps: int | None = Field(
         None, ge=1, le=LARGEST, description="Cut episodes at this length. By default, one that suits the problem."
     )

@@ -1,4 +1,4 @@
-"""The settings that depend on whether the world has shown any chance."""
+"""The settings that depend on whether the world has shown any chance, and on its discount."""
 
 from typing import NamedTuple
 
@@ -31,5 +31,5 @@ CERTAIN = Temper(1.0, 3.0, False, 1.0, 0.3, 0.85, False, False, 1)
 
 
 def temper_for(has_seen_chance: bool, discount: float) -> Temper:
-    """Overestimates feed on themselves in a discounted problem that never ends. Elsewhere the cap only costs."""
+    """Under a discount, overestimates can feed on themselves for ever, so only there are values capped."""
     return CHANCY._replace(capped=discount < 1) if has_seen_chance else CERTAIN
